@@ -1,0 +1,46 @@
+"""What the benchmarks share: the public data, a CPU clock and Markdown tables."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from trimtab.arrays import Floats
+
+Result = TypeVar("Result")
+
+
+def data_file(name: str) -> Path:
+    path = Path(os.environ.get("TRIMTAB_DATA", ""), f"{name}.csv.gz")
+    if not path.exists():
+        raise SystemExit(f"{path} is missing. Set TRIMTAB_DATA to the folder of public data sets.")
+    return path
+
+
+def data_set(name: str, rows: int | None = None) -> tuple[Floats, NDArray[Any]]:
+    """A set such as `regression/debutanizer` as (x, y), with NaN for missing cells."""
+    frame = pl.read_csv(data_file(name), infer_schema_length=None).drop("timestamp", strict=False)[:rows]
+    return frame.drop("target").cast(pl.Float64).to_numpy(order="c", writable=True), frame["target"].to_numpy()
+
+
+def cpu_seconds(work: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
+    """The least CPU time of some runs on one core, and the last result."""
+    best = float("inf")
+    with threadpool_limits(1):
+        for _ in range(repeats):
+            started = time.process_time()
+            result = work()
+            best = min(best, time.process_time() - started)
+    return best, result
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n### {title}\n")
+    print("| " + " | ".join(header) + " |\n|" + "---|" * len(header))
+    for row in rows:
+        print("| " + " | ".join(str(cell) for cell in row) + " |", flush=True)

@@ -1,0 +1,1 @@
+"""Models that keep learning while a plant drifts."""

@@ -1,0 +1,112 @@
+"""What the engine drives: an algorithm under a strategy, or a bank that weighs its own members."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from numpy.typing import NDArray
+
+from trimtab.arrays import Bools, Floats, Ints
+from trimtab.snapshot import record
+
+State = TypeVar("State")
+Model = TypeVar("Model")
+
+Note = dict[str, Any]
+"""An entry for a model's history: plain JSON values, finite numbers only, with a `kind` and a `message`."""
+
+
+@record("inputs")
+class Inputs:
+    """Rows as a model sees them: finite, C-ordered, and made only from what was known when each row came."""
+
+    x: Floats
+    """(n, M) readings, with gaps filled."""
+    context: Floats
+    """(n, k·M), a block of M columns at a time; no columns unless the adapter `uses_context`.
+
+    Regression: each tag's mean over lags 1-6, then over lags 7-24.
+    Classification: x less its exponential mean with gain 1/2, then 1/8, then 1/32.
+    """
+    rows: Ints
+    """(n,) row numbers."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    value: Floats
+    """(n,) values, or (n, K) probabilities over the classes that the model has met."""
+    members: NDArray[Any] | None = None
+    """(n, members) or (n, members, K): kept with the row, and handed back with its label."""
+
+
+@record("examples")
+class Examples:
+    """Labels joined to their rows."""
+
+    inputs: Inputs
+    y: NDArray[Any]
+    """Values, or class numbers below `classes`."""
+    classes: int
+    ids: Ints
+    """Each label's place in the log."""
+    predicted: Floats
+    """The model's value or class number when the row came; NaN if there was no model yet."""
+    members: NDArray[Any] | None
+    """`Forecast.members` from when the row came, zero-padded to `classes`. Meaningless where `predicted` is NaN,
+    and None if it is NaN throughout or the adapter gives none."""
+    trusted: Bools
+    """Released by a person, so never to be held."""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+
+@dataclass(frozen=True)
+class Learned(Generic[State]):
+    state: State
+    note: Note
+    """Why the model changed as it did."""
+    held: Sequence[int] = ()
+    """Ids of the labels in this call that were held back as suspect."""
+    released: Sequence[int] = ()
+    """Ids of labels, held in earlier calls, that have now been learned."""
+
+
+class Adapter(ABC, Generic[State, Model]):
+    """Settings and behaviour. States and models are immutable records."""
+
+    uses_context: bool = False
+    min_rows: int = 1
+    """The fewest examples in the first call of `learn`, and in a batch that is closed early."""
+    every_label: bool = False
+    """Once started, learn labels as they arrive instead of waiting for a full batch."""
+
+    @abstractmethod
+    def learn(self, state: State | None, examples: Examples) -> Learned[State]:
+        """Adapt to one learning batch. The state is None the first time."""
+
+    @abstractmethod
+    def model(self, state: State) -> Model:
+        """The part of the state that prediction needs. It is stored with each version."""
+
+    @abstractmethod
+    def predict(self, model: Model, inputs: Inputs) -> Forecast:
+        """A row's forecast must not depend on the other rows in the call."""
+
+    @abstractmethod
+    def members(self, model: Model) -> Sequence[tuple[str, float]]:
+        """Who carries the weight now, as (plain description, share)."""
+
+    def detach(self, state: State) -> tuple[State, Any]:
+        """Split off the correction candidates (None if there are none), which can be recomputed from the rest."""
+        return state, None
+
+    def attach(self, state: State, candidates: Any) -> State:
+        """Undo `detach`. Given None, recompute the candidates."""
+        return state
+
+    def restart(self, state: State) -> State:
+        """Forget the candidates, as after a rollback, and go on from the deployed model."""
+        return state

@@ -1,0 +1,1 @@
+"""Adaptive algorithms: a state and its mechanisms each."""

@@ -1,0 +1,19 @@
+"""Array types, and the one way that loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile on first use and cache on disk. Each new argument layout compiles again, so pass C-ordered arrays."""
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))

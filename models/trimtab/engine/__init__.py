@@ -1,0 +1,1 @@
+"""Ordered events in; predictions and the next state out."""

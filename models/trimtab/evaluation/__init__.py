@@ -1,0 +1,1 @@
+"""Drives the engine over a table, and compares the results."""

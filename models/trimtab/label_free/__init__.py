@@ -1,0 +1,1 @@
+"""Adapting a classifier when no labels come."""

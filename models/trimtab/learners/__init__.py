@@ -1,0 +1,1 @@
+"""Base learners: the single models that algorithms combine."""

@@ -1,0 +1,1 @@
+"""Input drift, error windows and prediction intervals."""

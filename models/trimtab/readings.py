@@ -1,0 +1,84 @@
+"""Plant data after decoding. Times are microseconds since 1970 UTC; NaN marks a reading that cannot be used."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from trimtab.arrays import Bools, Floats, Ints
+
+Label = float | int | bool | str
+"""A measured value, or a class as its sender spelled it."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows as they were sent, in the order they were sent."""
+
+    tags: tuple[str, ...]
+    values: Floats
+    times: Ints | None = None
+    silent: Bools | None = None
+    """Cells that were left out or blank, rather than reported bad. On a time grid they do not end a hold."""
+    targets: Sequence[Label | None] | None = None
+    """The target column, if there is one. It is not among `tags`."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: slice | Ints) -> "Table":
+        targets = self.targets
+        if targets is not None:
+            targets = targets[rows] if isinstance(rows, slice) else [targets[row] for row in rows.tolist()]
+        times = None if self.times is None else self.times[rows]
+        return Table(self.tags, self.values[rows], times, None if self.silent is None else self.silent[rows], targets)
+
+
+@dataclass(frozen=True)
+class Events:
+    """Each tag's readings at times of its own, in the order they were sent."""
+
+    tags: tuple[str, ...]
+    times: tuple[Ints, ...]
+    values: tuple[Floats, ...]
+    targets: Sequence[tuple[int, Label]] = ()
+    """The good readings of the target tag, with their times. It is not among `tags`."""
+
+    @classmethod
+    def of(cls, table: Table) -> "Events":
+        assert table.times is not None
+        spoken = np.ones(table.values.shape, bool) if table.silent is None else ~table.silent
+        columns = range(len(table.tags))
+        targets = zip(table.times.tolist(), table.targets or (), strict=False)
+        return cls(
+            table.tags,
+            tuple(table.times[spoken[:, tag]] for tag in columns),
+            tuple(table.values[spoken[:, tag], tag] for tag in columns),
+            [(time, value) for time, value in targets if value is not None],
+        )
+
+
+Readings = Table | Events
+
+
+@dataclass(frozen=True, slots=True)
+class LabResult:
+    """One line from the lab. It names its sample by `row` or by `sampled_at`; a None value withdraws it."""
+
+    value: Label | None
+    row: int | None = None
+    sampled_at: int | None = None
+    result_at: int | None = None
+    sample_id: str | None = None
+    analysis: str | None = None
+    qualifier: str = ""
+    """As the lab wrote it: `<` or `>` for a bound, which is no measurement; `H` or `L` for a flagged one, which is."""
+
+
+def class_key(label: Label) -> str:
+    """The text by which classes are told apart, so that 1, 1.0 and "1" are one class."""
+    if isinstance(label, bool):
+        return "true" if label else "false"
+    if isinstance(label, float) and label.is_integer():
+        return str(int(label))
+    return str(label)

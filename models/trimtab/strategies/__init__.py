@@ -1,0 +1,1 @@
+"""Strategies: which mechanism to deploy after each batch."""

@@ -1,0 +1,1 @@
+"""The Trimtab service: everything with I/O."""

@@ -1,0 +1,1 @@
+"""The use cases: predict, label, advance, roll back."""

@@ -1,0 +1,1 @@
+"""Bytes to readings or lab results. It only decodes."""

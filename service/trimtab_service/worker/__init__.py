@@ -1,0 +1,1 @@
+"""The doors that advance models in the background."""
