@@ -1,0 +1,14 @@
+"""Always the same mechanism."""
+
+from typing import Any
+
+from trimtab.algorithm import Batch
+from trimtab.strategies.strategy import Choice, Strategy
+
+
+class Single(Strategy):
+    def __init__(self, mechanism: str) -> None:
+        self.name = mechanism
+
+    def choose(self, state: Any, batch: Batch, memory: Any) -> Choice:
+        return Choice(self.name, "as configured")
