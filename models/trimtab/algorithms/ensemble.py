@@ -1,0 +1,15 @@
+"""What the classifiers that are built from a base learner share."""
+
+from typing import Any, ClassVar
+
+from trimtab.algorithm import Algorithm, State, Task
+from trimtab.learners.registry import NAIVE_BAYES, make_learner
+
+
+class Ensemble(Algorithm[State]):
+    task: ClassVar[Task] = "classification"
+    default_learner: ClassVar[str | None] = NAIVE_BAYES
+
+    def __init__(self, params: Any = None, learner: Any = None, seed: int = 0) -> None:
+        super().__init__(params, learner, seed)
+        self.learner = make_learner(self.default_learner if learner is None else learner, seed)
