@@ -1,0 +1,83 @@
+"""The hold rule: a label far from both its prediction and the label before waits until a later one confirms it."""
+
+from dataclasses import fields
+
+import numpy as np
+
+from trimtab.arrays import Bools, Floats, Ints
+from trimtab.snapshot import record
+
+_WINDOW = 200
+_QUANTILE = 0.8
+_MULTIPLE = 5
+
+
+@record("regression_bank.labels")
+class Labels:
+    features: Floats
+    y: Floats
+    rows: Ints
+    ids: Ints
+    trusted: Bools
+    predicted: Floats
+    errors: Floats
+    """(n, members): how far each member was off before it had seen the label."""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, which: slice | Ints | list[int]) -> "Labels":
+        return Labels(*(getattr(self, field.name)[which] for field in fields(Labels)))  # type: ignore[arg-type]
+
+    def followed_by(self, later: "Labels") -> "Labels":
+        pairs = ([getattr(self, field.name), getattr(later, field.name)] for field in fields(Labels))  # type: ignore[arg-type]
+        return Labels(*map(np.concatenate, pairs))
+
+
+@record("regression_bank.gate")
+class Gate:
+    residuals: Floats
+    """The latest absolute errors, those of held labels too."""
+    last: float
+    """The last accepted label."""
+    run: Labels | None = None
+    """Suspects in a row that agree with each other, and that the next label may confirm."""
+
+    @classmethod
+    def start(cls, y: Floats) -> "Gate":
+        median = float(np.median(y))
+        return cls(np.abs(y - median), median)
+
+    def admit(self, labels: Labels) -> tuple["Gate", Labels]:
+        """The next gate, and the labels to learn: those not suspect, and any run that they confirm."""
+        limit, errors = self._limit(), np.abs(labels.y - labels.predicted)
+        residuals = np.concatenate([self.residuals, errors])[-_WINDOW:]
+        if self.run is None and errors.max() <= limit:
+            return Gate(residuals, labels.y.item(-1)), labels
+
+        run = list(range(len(self.run))) if self.run else []
+        labels = self.run.followed_by(labels) if self.run else labels
+        y, predicted, trusted = labels.y.tolist(), labels.predicted.tolist(), labels.trusted.tolist()
+        last, accepted = self.last, []
+        for i in range(len(run), len(y)):
+            if trusted[i] or abs(y[i] - predicted[i]) <= limit or abs(y[i] - last) <= limit:
+                run = [i]
+            else:
+                run = [*run, i] if run and abs(y[i] - y[run[-1]]) < abs(y[i] - last) else [i]
+                if len(run) < (3 if _looks_slipped(y[i], predicted[i], limit) else 2):
+                    continue
+            accepted += run
+            last, run = y[i], []
+        waiting = labels.take(run) if run else None
+        return Gate(residuals, last, waiting), labels if len(accepted) == len(y) else labels.take(accepted)
+
+    def _limit(self) -> float:
+        rank = round(_QUANTILE * (len(self.residuals) - 1))
+        usual: float = np.partition(self.residuals, rank).item(rank)
+        # Errors that are only rounding give no scale to judge by.
+        return _MULTIPLE * usual if usual > 1e-13 * abs(self.last) else np.inf
+
+
+def _looks_slipped(y: float, predicted: float, limit: float) -> bool:
+    """Two slipped decimal points in a row would confirm each other, so these need a third label."""
+    return min(abs(y / 10 - predicted), abs(y * 10 - predicted)) <= min(limit, abs(y - predicted) / 3)
