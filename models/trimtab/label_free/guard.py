@@ -1,0 +1,104 @@
+"""Whether an adapted model may answer: a heuristic that needs no labels, and the evidence of late labels."""
+
+import math
+from typing import Literal, Self
+
+import numpy as np
+
+from trimtab.arrays import Floats, Ints, compiled
+from trimtab.snapshot import record
+
+LEAST_SEPARATION = 0.85
+LARGEST_SHARE_SHIFT = 5.0
+LEAST_DISAGREEMENT = 0.10
+_LEAST_CLASS_ROWS = 5
+_KEPT_PER_ROW = 0.9 ** (1 / 50)
+_KEPT_PER_LABEL = 0.98
+
+Refusal = Literal["too_few_labels", "not_clusters", "lost", "not_needed"]
+
+
+@record("label-free-guard")
+class Guard:
+    """Allows adaptation if the classes are clusters, their shares stay steady, and the drift changes answers."""
+
+    counts: Floats
+    """The rows of each class in the labelled window."""
+    separation: float
+    """The balanced accuracy that the window keeps when its labels are hidden."""
+    share_shift: float = 1.0
+    """Smoothed chi-squared of the predicted class shares against the window's, per degree of freedom."""
+    disagreement: float = 0.0
+    """The smoothed share of rows on which adapting changed the answer."""
+    lost: bool = False
+    needed: bool = False
+
+    @classmethod
+    def start(cls, y: Ints, classes: int, unsupervised: list[Ints]) -> Self:
+        separation = max(np.mean([np.mean(found[y == c] == c) for c in np.unique(y)]) for found in unsupervised)
+        return cls(np.bincount(y, minlength=classes).astype(np.float64), float(separation))
+
+    def after(self, adapted: Floats, unadapted: Floats) -> Self:
+        """Take in a block: the adapted model's probabilities for it, and the unadapted model's scores."""
+        shift, changed = _compare(adapted, unadapted, self.counts)
+        gain = 1 - _KEPT_PER_ROW ** len(adapted)
+        shift = self.share_shift + gain * (shift - self.share_shift)
+        changed = self.disagreement + gain * (changed - self.disagreement)
+        lost, needed = self.lost or shift > LARGEST_SHARE_SHIFT, self.needed or changed > LEAST_DISAGREEMENT
+        return type(self)(self.counts, self.separation, shift, changed, lost, needed)
+
+    @property
+    def refusal(self) -> Refusal | None:
+        if len(self.counts) < 2 or min(self.counts.tolist()) < _LEAST_CLASS_ROWS:
+            return "too_few_labels"
+        if self.separation < LEAST_SEPARATION:
+            return "not_clusters"
+        if self.lost:
+            return "lost"
+        return None if self.needed else "not_needed"
+
+
+@record("label-free-evidence")
+class Evidence:
+    """A fading sign test of the adapted model against the supervised one, on answers given before the labels came."""
+
+    lead: float = 0.0
+    variance: float = 0.0
+    labels: int = 0
+    favours: Literal["adapted", "supervised"] | None = None
+
+    def after(self, y: Ints, host: Floats, adapted: Floats) -> Self:
+        both = np.isfinite(host) & np.isfinite(adapted)
+        lead, variance, favours = self.lead, self.variance, self.favours
+        for gain in ((adapted == y).astype(np.int64) - (host == y))[both].tolist():
+            lead = _KEPT_PER_LABEL * lead + gain
+            variance = _KEPT_PER_LABEL**2 * variance + gain**2
+            if not gain:
+                continue
+            if lead > 2 * math.sqrt(variance):
+                favours = "adapted"
+            elif lead < (0 if favours == "adapted" else -math.sqrt(variance)):
+                favours = "supervised"
+            elif lead > 0 and favours == "supervised":
+                favours = None
+        return type(self)(lead, variance, self.labels + int(both.sum()), favours)
+
+
+@compiled
+def _compare(adapted: Floats, unadapted: Floats, counts: Floats) -> tuple[float, float]:
+    rows, classes = len(adapted), len(counts)
+    window = shift = changed = 0.0
+    for count in counts:
+        window += count
+    for c in range(classes):
+        expected, found = (counts[c] + 1) / (window + classes), 0.0
+        for i in range(rows):
+            found += adapted[i, c] / rows
+        shift += (found - expected) ** 2 / expected
+    for i in range(rows):
+        now = then = 0
+        for c in range(classes):
+            now = c if adapted[i, c] > adapted[i, now] else now
+            then = c if unadapted[i, c] > unadapted[i, then] else then
+        changed += now != then
+    return rows * shift / (max(classes - 1, 1) * (1 + rows / window)), changed / rows

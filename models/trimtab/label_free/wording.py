@@ -1,0 +1,42 @@
+"""Which model answers and why, for a plant engineer."""
+
+from typing import Literal
+
+from trimtab.label_free.guard import LEAST_SEPARATION, Guard, Refusal
+
+Reason = Literal["labelled", "off", "shadow", "always", "allowed", "proven", "disproven"] | Refusal
+
+NEEDS_LABELS = frozenset({"off", "shadow", "too_few_labels", "not_clusters", "lost", "disproven"})
+
+_METHODS = {"tracker": "tracker", "pointwise": "point-wise adapter"}
+_FROZEN = "Labels are overdue. The last supervised model answers"
+_LOST = "the shares of the classes have shifted, so the {method} may have lost them"
+_MESSAGES: dict[Reason, str] = {
+    "labelled": "Labels are not overdue, so the supervised model answers.",
+    "off": _FROZEN + ", because adapting without labels is off.",
+    "shadow": _FROZEN + ", and the {method} runs in shadow only.",
+    "always": "Labels are overdue. The {method} answers, without a guard.",
+    "allowed": (
+        "Labels are overdue. The {method} answers: the classes have moved enough to change answers, they form "
+        "clusters, and their shares are steady. Only labels can confirm that it follows them correctly."
+    ),
+    "proven": "The {method} answers, because late labels show that it is right more often than the supervised model.",
+    "disproven": _FROZEN + ", because late labels show that it is right more often than the {method}.",
+    "too_few_labels": _FROZEN
+    + ": the latest labels hold too few examples of some class for the {method} to follow it.",
+    "not_clusters": (
+        _FROZEN + ": the classes do not form clusters that the {method} could follow "
+        f"(they separate by {{separation:.0%}}, and it needs {LEAST_SEPARATION:.0%})."
+    ),
+    "lost": f"{_FROZEN}: {_LOST}.",
+    "not_needed": _FROZEN + ": the inputs have not drifted enough to change its answers. The {method} is watching.",
+}
+
+
+def explain(reason: Reason, method: str, guard: Guard | None) -> str:
+    message = _MESSAGES[reason]
+    if reason == "always" and guard and guard.lost:
+        message += f" Send labels: {_LOST}."
+    elif reason in NEEDS_LABELS:
+        message += " Send labels to keep it accurate."
+    return message.format(method=_METHODS[method], separation=guard.separation if guard else 0.0)
