@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.adapter import Note
+from trimtab.adapter import Inputs, Note
 from trimtab.arrays import Floats
 from trimtab.snapshot import record
+
+Singles = NDArray[np.float32]
 
 _SHARPNESS = 16
 _LEADERS = 3
@@ -19,6 +21,10 @@ _CHUNK_BYTES = 65_536
 class Member(NamedTuple):
     family: str
     description: str
+
+
+def features(inputs: Inputs) -> Floats:
+    return np.concatenate([inputs.x, inputs.context], axis=1)
 
 
 def weigh(losses: Floats) -> Floats:

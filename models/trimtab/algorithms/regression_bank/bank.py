@@ -72,14 +72,10 @@ class RegressionBank(Adapter[State, Model]):
         return state.model
 
     def predict(self, model: Model, inputs: Inputs) -> Forecast:
-        return Forecast(*model.predict(_features(inputs), inputs.rows))
+        return Forecast(*model.predict(banks.features(inputs), inputs.rows))
 
     def members(self, model: Model) -> Sequence[tuple[str, float]]:
         return banks.shares(MEMBERS, model.weights)
-
-
-def _features(inputs: Inputs) -> Floats:
-    return np.concatenate([inputs.x, inputs.context], axis=1)
 
 
 def _labels(examples: Examples) -> Labels:
@@ -89,7 +85,7 @@ def _labels(examples: Examples) -> Labels:
         errors = np.zeros((len(y), len(MEMBERS)))
     else:
         errors = np.abs(examples.members + (examples.predicted - y)[:, None])
-    labels = Labels(_features(examples.inputs), y, rows, examples.ids, examples.trusted, examples.predicted, errors)
+    labels = Labels(banks.features(examples.inputs), y, rows, examples.ids, examples.trusted, examples.predicted, errors)
     return labels.take(rows.argsort(kind="stable")) if (rows[1:] < rows[:-1]).any() else labels
 
 

@@ -1,0 +1,53 @@
+"""Which tags the members look at, and on what scale. Both are settled now and then from the recent labelled rows."""
+
+import numpy as np
+
+from trimtab.algorithms.banks import Singles
+from trimtab.arrays import Floats, Ints
+from trimtab.snapshot import record
+
+BLOCKS = 4
+"""Each tag gives four features: its reading and its distance from three moving means."""
+MAX_TAGS = 128
+_SAMPLE = 400
+_CLIP = 20.0
+
+
+@record("classifier_bank.view")
+class View:
+    tags: Ints
+    """The tags in use, those that best tell the classes apart first."""
+    centres: Singles
+    scales: Singles
+    """For every feature, in use or not. A constant one has scale 0."""
+
+    @classmethod
+    def of(cls, features: Singles, y: Ints) -> "View":
+        # With the extremes pulled in, one wild reading cannot flatten a tag.
+        sample = np.sort(features[:: -(-len(features) // _SAMPLE)], axis=0).astype(np.float64)
+        extreme = (len(sample) + 80) // 100
+        sample = sample.clip(sample[extreme], sample[-1 - extreme])
+        spreads = sample.std(axis=0)
+        still = spreads == 0
+        spreads[still] = features[:, still].std(axis=0, dtype=np.float64)
+        scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-30)
+        whole = cls(np.arange(len(scales) // BLOCKS), sample.mean(axis=0).astype(np.float32), scales.astype(np.float32))
+        merit = _separation(whole.standardised(features, whole.columns(BLOCKS)), y).reshape(BLOCKS, -1).max(axis=0)
+        return cls(np.argsort(-merit, kind="stable")[:MAX_TAGS], whole.centres, whole.scales)
+
+    def columns(self, blocks: int, tags: int = MAX_TAGS) -> Ints:
+        """The first `blocks` features of the best `tags` tags."""
+        return (self.tags[:tags] + len(self.scales) // BLOCKS * np.arange(blocks)[:, None]).ravel()
+
+    def standardised(self, features: Singles, columns: Ints) -> Singles:
+        with np.errstate(over="ignore"):
+            values: Singles = (features.take(columns, axis=1) - self.centres[columns]) * self.scales[columns]
+        return values.clip(-_CLIP, _CLIP, out=values)
+
+
+def _separation(values: Singles, y: Ints) -> Floats:
+    """The share of each column's variance that lies between the classes."""
+    values = values - values.mean(axis=0)
+    membership = (y == np.unique(y)[:, None]).astype(np.float32)
+    between = ((membership @ values) ** 2 / membership.sum(axis=1)[:, None]).sum(axis=0, dtype=np.float64)
+    return np.asarray(between / (np.einsum("ij,ij->j", values, values) + 1e-9))
