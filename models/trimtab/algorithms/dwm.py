@@ -10,7 +10,7 @@ from pydantic import Field
 
 from trimtab import algorithm
 from trimtab.algorithm import Batch, Step
-from trimtab.algorithms.ensemble import Ensemble
+from trimtab.algorithms.ensemble import Ensemble, describe_experts
 from trimtab.arrays import Floats, Ints
 from trimtab.learners.learner import block_of_rows
 from trimtab.snapshot import record
@@ -138,11 +138,7 @@ class Dwm(Ensemble[Council]):
         return losses
 
     def members(self, state: Council) -> Sequence[tuple[str, float]]:
-        shares = (state.weights / state.weights.sum()).tolist()
-        return [
-            (f"Expert {at + 1}, trained on {rows:,} rows", share)
-            for at, (rows, share) in enumerate(zip(state.rows.tolist(), shares, strict=True))
-        ]
+        return describe_experts(state.rows, state.weights)
 
     @cached_property
     def _recipes(self) -> Ints:

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 from trimtab.algorithm import Algorithm, State, Task
+from trimtab.arrays import Floats, Ints
 from trimtab.learners.registry import NAIVE_BAYES, make_learner
 
 
@@ -13,3 +14,8 @@ class Ensemble(Algorithm[State]):
     def __init__(self, params: Any = None, learner: Any = None, seed: int = 0) -> None:
         super().__init__(params, learner, seed)
         self.learner = make_learner(self.default_learner if learner is None else learner, seed)
+
+
+def describe_experts(rows: Ints, weights: Floats) -> list[tuple[str, float]]:
+    shares = (weights / weights.sum()).tolist()
+    return [(f"Expert {at + 1}, trained on {rows[at]:,} rows", share) for at, share in enumerate(shares)]

@@ -10,6 +10,7 @@ from trimtab.algorithm import Batch
 from trimtab.arrays import Floats, Ints
 
 Experts = TypeVar("Experts")
+Model = TypeVar("Model")
 
 
 class Learner(ABC, Generic[Experts]):
@@ -25,6 +26,10 @@ class Learner(ABC, Generic[Experts]):
     @abstractmethod
     def learn(self, experts: Experts, batch: Batch, weights: Floats | None = None) -> Experts:
         """Train every expert. `weights` is (experts, rows) of whole numbers: how often each is shown each row."""
+
+    @abstractmethod
+    def vote_and_learn(self, experts: Experts, batch: Batch, weights: Floats | None = None) -> tuple[Ints, Experts]:
+        """Learn row by row. Also gives (experts, rows) votes, each cast just before its row was learned."""
 
     @abstractmethod
     def predict(self, experts: Experts, x: Floats, classes: int) -> Floats:
@@ -51,6 +56,77 @@ class Learner(ABC, Generic[Experts]):
         return np.hstack(
             [self.vote(fold, batch.x[block], batch.classes) for fold, block in zip(taught, blocks, strict=True)]
         )
+
+
+class OneByOne(Learner[tuple[Model | None, ...]]):
+    """A learner whose experts are separate models. One that has learned nothing is None."""
+
+    @abstractmethod
+    def train(self, model: Model | None, batch: Batch, repeats: Ints) -> Model | None:
+        """The model after it has been shown each row so many times."""
+
+    @abstractmethod
+    def probabilities(self, model: Model, x: Floats, classes: int) -> Floats: ...
+
+    def vote_and_train(self, model: Model | None, batch: Batch, repeats: Ints) -> tuple[Ints, Model | None]:
+        votes = np.zeros(len(batch), np.int64)
+        for at in range(len(batch)):
+            row = batch.take(slice(at, at + 1))
+            votes[at] = self.vote((model,), row.x, batch.classes)[0, 0]
+            model = self.train(model, row, repeats[at : at + 1])
+        return votes, model
+
+    def blank(self, count: int, batch: Batch) -> tuple[Model | None, ...]:
+        return (None,) * count
+
+    def learn(
+        self, experts: tuple[Model | None, ...], batch: Batch, weights: Floats | None = None
+    ) -> tuple[Model | None, ...]:
+        repeats = _repeats(weights, len(experts), len(batch))
+        return tuple(self.train(model, batch, repeats[at]) for at, model in enumerate(experts))
+
+    def vote_and_learn(
+        self, experts: tuple[Model | None, ...], batch: Batch, weights: Floats | None = None
+    ) -> tuple[Ints, tuple[Model | None, ...]]:
+        repeats = _repeats(weights, len(experts), len(batch))
+        results = [self.vote_and_train(model, batch, repeats[at]) for at, model in enumerate(experts)]
+        return np.array([votes for votes, _ in results]), tuple(model for _, model in results)
+
+    def predict(self, experts: tuple[Model | None, ...], x: Floats, classes: int) -> Floats:
+        shares = np.zeros((len(experts), len(x), classes))
+        for at, model in enumerate(experts):
+            if model is not None and len(x):
+                shares[at] = self.probabilities(model, x, classes)
+        # Other libraries' models can answer with NaN, or with nothing: that counts as no opinion.
+        totals = shares.sum(axis=2, keepdims=True)
+        usable = np.isfinite(totals) & (totals > 0)
+        even: Floats = np.full(shares.shape, 1 / classes)
+        return np.divide(shares, totals, out=even, where=usable)
+
+    def take(self, experts: tuple[Model | None, ...], which: Ints) -> tuple[Model | None, ...]:
+        return tuple(experts[at] for at in which.tolist())
+
+    def join(self, first: tuple[Model | None, ...], second: tuple[Model | None, ...]) -> tuple[Model | None, ...]:
+        return first + second
+
+
+def _repeats(weights: Floats | None, experts: int, rows: int) -> Ints:
+    return np.ones((experts, rows), np.int64) if weights is None else weights.astype(np.int64)
+
+
+def plain_rows(x: Floats) -> Floats:
+    """Rows in the layout that compiled loops expect."""
+    return np.ascontiguousarray(x, np.float64)
+
+
+def plain_labels(batch: Batch) -> Ints:
+    return np.ascontiguousarray(batch.y, np.int64)
+
+
+def softmax(scores: Floats) -> Floats:
+    odds: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds
 
 
 def block_of_rows(blocks: Sequence[slice]) -> Ints:

@@ -11,7 +11,7 @@ import numpy as np
 
 from trimtab.algorithm import Batch
 from trimtab.arrays import Floats, Ints, compiled
-from trimtab.learners.learner import Learner, block_of_rows
+from trimtab.learners.learner import Learner, block_of_rows, plain_labels, plain_rows, softmax
 from trimtab.snapshot import record
 
 # Added to each variance, as a share of that feature's own variance, so that units never matter.
@@ -37,23 +37,28 @@ class NaiveBayes(Learner[Gaussians]):
     def learn(self, experts: Gaussians, batch: Batch, weights: Floats | None = None) -> Gaussians:
         experts = _widened(experts, batch.classes)
         shown = np.ones((1, len(batch))) if weights is None else weights
-        summary = _summarise(_plain(batch.x), _labels(batch), shown, experts.counts.shape[1])
+        summary = _summarise(plain_rows(batch.x), plain_labels(batch), shown, experts.counts.shape[1])
         return Gaussians(*_merge(experts.counts, experts.moments, *summary))
+
+    def vote_and_learn(self, experts: Gaussians, batch: Batch, weights: Floats | None = None) -> tuple[Ints, Gaussians]:
+        experts = _widened(experts, batch.classes)
+        by_row = np.ones((len(batch), 1)) if weights is None else plain_rows(weights.T)
+        scores, *learned = _row_by_row(
+            experts.counts, experts.moments, plain_rows(batch.x), plain_labels(batch), by_row
+        )
+        return scores.argmax(axis=2), Gaussians(*learned)
 
     def predict(self, experts: Gaussians, x: Floats, classes: int) -> Floats:
         experts = _widened(experts, classes)
-        scores = _log_joint(experts.counts, experts.moments, _plain(x))
-        odds: Floats = np.exp(scores - scores.max(axis=2, keepdims=True))
-        odds /= odds.sum(axis=2, keepdims=True)
-        return odds
+        return softmax(_log_joint(experts.counts, experts.moments, plain_rows(x)))
 
     def vote(self, experts: Gaussians, x: Floats, classes: int) -> Ints:
-        return _log_joint(experts.counts, experts.moments, _plain(x)).argmax(axis=2)
+        return _log_joint(experts.counts, experts.moments, plain_rows(x)).argmax(axis=2)
 
     def held_out_votes(self, experts: Gaussians, batch: Batch, blocks: Sequence[slice]) -> Ints:
-        experts, x = _widened(experts, batch.classes), _plain(batch.x)
+        experts, x = _widened(experts, batch.classes), plain_rows(batch.x)
         shown = (block_of_rows(blocks) != np.arange(len(blocks))[:, None]).astype(np.float64)
-        counts, moments = _summarise(x, _labels(batch), shown, experts.counts.shape[1])
+        counts, moments = _summarise(x, plain_labels(batch), shown, experts.counts.shape[1])
         scores = [
             _log_joint(*_merge(experts.counts, experts.moments, counts[at : at + 1], moments[at : at + 1]), x[block])
             for at, block in enumerate(blocks)
@@ -66,14 +71,6 @@ class NaiveBayes(Learner[Gaussians]):
     def join(self, first: Gaussians, second: Gaussians) -> Gaussians:
         first, second = _widened(first, second.counts.shape[1]), _widened(second, first.counts.shape[1])
         return Gaussians(np.concatenate([first.counts, second.counts]), np.concatenate([first.moments, second.moments]))
-
-
-def _plain(x: Floats) -> Floats:
-    return np.ascontiguousarray(x, np.float64)
-
-
-def _labels(batch: Batch) -> Ints:
-    return np.ascontiguousarray(batch.y, np.int64)
 
 
 def _widened(experts: Gaussians, classes: int) -> Gaussians:
@@ -159,3 +156,18 @@ def _log_joint(counts: Floats, moments: Floats, x: Floats) -> Floats:
                     distance += gap * gap * precisions[tag]
                 scores[expert, row, label] = (base - min(distance, _FARTHEST)) / 2
     return scores
+
+
+@compiled
+def _row_by_row(counts: Floats, moments: Floats, x: Floats, y: Ints, shown: Floats) -> tuple[Floats, Floats, Floats]:
+    """Score each row, then learn it with its (rows, experts) weights."""
+    experts, classes = counts.shape
+    scores = np.empty((experts, len(y), classes))
+    for row in range(len(y)):
+        scored = _log_joint(counts, moments, x[row : row + 1])
+        for expert in range(experts):
+            for label in range(classes):
+                scores[expert, row, label] = scored[expert, 0, label]
+        new_counts, new_moments = _summarise(x[row : row + 1], y[row : row + 1], shown[row].reshape(-1, 1), classes)
+        counts, moments = _merge(counts, moments, new_counts, new_moments)
+    return scores, counts, moments
