@@ -1,4 +1,8 @@
-"""Watches a model's inputs, and its errors where there are labels."""
+"""Watches a model's inputs, and its errors where there are labels.
+
+The reference follows what the model has learned: it takes in rows only up to the newest labelled one. It is refitted
+rarely, and not at all while a tag is named, so a drifting sensor cannot teach the monitor that its drift is usual.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -6,51 +10,214 @@ from typing import Any
 import numpy as np
 
 from trimtab.adapter import Note
-from trimtab.arrays import Floats, Ints
+from trimtab.arrays import Floats, Ints, compiled
+from trimtab.monitoring.alarms import Alarm, Ending
+from trimtab.monitoring.error_watch import ErrorWatch
 from trimtab.monitoring.recent import Recent
-from trimtab.monitoring.reference import SPE, T2, TAGS, Reference, Repair
+from trimtab.monitoring.reference import BLOCK, SPE, T2, TAGS, Reference, Repair
 from trimtab.snapshot import record
+
+_FIRST_ROWS = 200
+_REFIT_ROWS = 2_000
+_SAMPLE_ROWS = 4_000
+_SAMPLE_CELLS = 200_000
+_RANGE_LEARNED_ROWS = 500
+_TAG_LEARNED_ROWS = 3_000
+_CLEAR = 0.6
+_RENAME = 1.1
+
+
+@record("monitor-sample")
+class Sample:
+    """The rows that stand for the training data, and the reference fitted to them."""
+
+    x: Floats
+    reference: Reference
+    fitted_at: int
+    """How many rows the monitor had seen."""
 
 
 @record("monitor-state")
 class MonitorState:
     waiting: Recent
-    reference: Reference | None = None
-    level: Floats | None = None
+    """(x, rows) not yet in the sample."""
+    level: Floats
+    """The last row of the trace."""
+    errors: ErrorWatch
+    seen: int = 0
+    newest_labelled: int = -1
+    sample: Sample | None = None
+    alarms: tuple[Alarm | None, ...] = (None, None, None)
+    """For T², SPE and the tags."""
+    error_alarm: Alarm | None = None
+    repair: Repair | None = None
 
 
 class InputMonitor:
     def __init__(self, tags: tuple[str, ...], repair: bool) -> None:
         self.tags = tags
+        self._repairs = repair
+        self._capacity = max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(len(tags), 1)) // BLOCK * BLOCK, _FIRST_ROWS)
 
     def start(self) -> MonitorState:
-        return MonitorState(Recent())
+        return MonitorState(Recent(), np.zeros(TAGS + len(self.tags)), ErrorWatch.start())
 
     def observe(self, state: MonitorState, x: Floats, rows: Ints) -> tuple[MonitorState, list[Note]]:
-        if state.reference is None:
-            waiting = state.waiting.add(x, keep=200)
-            if waiting.size < 200:
-                return MonitorState(waiting), []
-            return MonitorState(Recent(), Reference.fit(waiting.newest(200)[0], 1.0), np.zeros(TAGS + x.shape[1])), []
-        return replace(state, level=state.reference.smooth(state.reference.departures(x), state.level)[-1]), []
+        notes: list[Note] = []
+        done = 0
+        while done < len(x):
+            first, done = done, done + BLOCK - state.seen % BLOCK
+            state = self._watch(state, x[first:done], rows[first:done], notes)
+            if state.seen % BLOCK == 0:
+                row = int(rows[done - 1])
+                if state.sample:
+                    notes.append({"kind": "inputs", "row": row, **self._scores(state, 3)})
+                if self._refit_is_due(state):
+                    state = self._refit(state, row, notes)
+        return state, notes
 
     def labelled(self, state: MonitorState, x: Floats, rows: Ints, errors: Floats) -> tuple[MonitorState, list[Note]]:
-        return state, []
+        """Take in the absolute errors of rows that the model has been given labels for; NaN where it had no answer."""
+        if not len(rows):
+            return state, []
+        watch, alarm, newest = state.errors.after(rows, errors), state.error_alarm, int(rows.max())
+        notes = []
+        if watch.usual is not None and alarm is None:
+            alarm = Alarm("error", newest)
+            notes.append(alarm.started(self.tags))
+        elif watch.usual is None and alarm is not None:
+            notes.append(alarm.ended(self.tags, max(newest, alarm.since_row), "learned" if watch.settled else "passed"))
+            alarm = None
+        newest = max(newest, state.newest_labelled)
+        return MonitorState(
+            state.waiting, state.level, watch, state.seen, newest, state.sample, state.alarms, alarm, state.repair
+        ), notes
 
     def repair(self, state: MonitorState) -> Repair | None:
-        return None
+        """The same object for as long as the tag is named."""
+        return state.repair if self._repairs else None
 
     def unusual(self, state: MonitorState, x: Floats) -> Floats:
-        if state.reference is None:
+        """Each row's T² or SPE, whichever is larger, as a multiple of its limit."""
+        if state.sample is None:
             return np.zeros(len(x))
-        return (state.reference.departures(x)[:, :TAGS] / state.reference.row_limits).max(axis=1)
+        reference = state.sample.reference
+        multiples: Floats = (reference.departures(x)[:, :TAGS] / reference.limits[:TAGS]).max(axis=1)
+        return multiples
 
     def describe(self, state: MonitorState) -> dict[str, Any]:
-        scores = state.level / state.reference.limits if state.reference else np.zeros(TAGS)
-        return {
-            "ready": state.reference is not None,
-            "t2": float(scores[T2]),
-            "spe": float(scores[SPE]),
-            "tags": [],
-            "alarms": [],
-        }
+        alarms = [alarm.describe(self.tags) for alarm in (*state.alarms, state.error_alarm) if alarm]
+        return {"ready": state.sample is not None, **self._scores(state, 10), "alarms": alarms}
+
+    def _scores(self, state: MonitorState, count: int) -> dict[str, Any]:
+        if state.sample is None:
+            return {"t2": 0.0, "spe": 0.0, "tags": []}
+        scores = np.abs(state.level / state.sample.reference.limits).tolist()
+        worst = sorted(range(TAGS, len(scores)), key=scores.__getitem__, reverse=True)[:count]
+        tags = [{"tag": self.tags[column - TAGS], "score": scores[column]} for column in worst]
+        return {"t2": scores[T2], "spe": scores[SPE], "tags": tags}
+
+    def _watch(self, state: MonitorState, x: Floats, rows: Ints, notes: list[Note]) -> MonitorState:
+        level, alarms, repair = state.level, state.alarms, state.repair
+        if state.sample:
+            reference = state.sample.reference
+            trace = reference.smooth(reference.departures(x), level)
+            level, at = trace[-1], 0
+            while True:
+                named = alarms[TAGS]
+                at, column, tag = _next_change(
+                    trace, at, reference.limits, bool(alarms[T2]), bool(alarms[SPE]), named.tag if named else -1
+                )
+                if at == len(x):
+                    break
+                old, new, row = alarms[column], None, int(rows[at])
+                if old:
+                    notes.append(old.ended(self.tags, row, "renamed" if tag >= 0 else "passed"))
+                if column == TAGS and tag >= 0:
+                    new = Alarm("tag", row, state.seen + at, tag, bool(trace[at, TAGS + tag] > 0))
+                elif not old:
+                    new = Alarm("t2" if column == T2 else "spe", row, state.seen + at)
+                if new:
+                    notes.append(new.started(self.tags))
+                if column == TAGS:
+                    repair = reference.repair(tag) if new else None
+                alarms = (*alarms[:column], new, *alarms[column + 1 :])
+        return MonitorState(
+            waiting=state.waiting.add(x, rows, keep=self._capacity),
+            level=level,
+            errors=state.errors,
+            seen=state.seen + len(x),
+            newest_labelled=state.newest_labelled,
+            sample=state.sample,
+            alarms=alarms,
+            error_alarm=state.error_alarm,
+            repair=repair,
+        )
+
+    def _refit_is_due(self, state: MonitorState) -> bool:
+        sample, named = state.sample, state.alarms[TAGS]
+        if sample is None:
+            return state.seen >= _FIRST_ROWS
+        if named:
+            return state.newest_labelled >= named.since_row + _TAG_LEARNED_ROWS
+        age = state.seen - sample.fitted_at
+        if age >= min(sample.fitted_at // 2, _REFIT_ROWS):
+            if state.newest_labelled < 0:
+                return sample.fitted_at < _SAMPLE_ROWS
+            return state.newest_labelled >= state.waiting.chunks[0][1][0] + BLOCK
+        return age >= _RANGE_LEARNED_ROWS and any(
+            alarm and state.newest_labelled >= alarm.since_row + _RANGE_LEARNED_ROWS for alarm in state.alarms
+        )
+
+    def _refit(self, state: MonitorState, row: int, notes: list[Note]) -> MonitorState:
+        x, rows = state.waiting.newest(self._capacity)
+        taken = len(x)
+        if state.sample and state.newest_labelled >= 0:
+            taken = int(np.count_nonzero(rows <= state.newest_labelled)) // BLOCK * BLOCK
+        if not taken:
+            return state
+        kept = _thinned(np.concatenate([state.sample.x, x[:taken]]) if state.sample else x, self._capacity)
+        reference = Reference.fit(kept, caution=max(1.0, (_REFIT_ROWS / state.seen) ** 0.5))
+        newest = x[-2 * BLOCK :]
+        level = reference.smooth(reference.departures(newest), np.zeros_like(state.level))[-1]
+        alarms = list(state.alarms)
+        for column, alarm in enumerate(state.alarms):
+            watched = column if column < TAGS or not alarm else TAGS + alarm.tag
+            if alarm and abs(level[watched]) < reference.limits[watched]:
+                notes.append(alarm.ended(self.tags, row, "learned"))
+                alarms[column] = None
+        return replace(
+            state,
+            waiting=Recent().add(x[taken:], rows[taken:], keep=self._capacity),
+            level=level,
+            sample=Sample(kept, reference, state.seen),
+            alarms=tuple(alarms),
+            repair=state.repair if alarms[TAGS] else None,
+        )
+
+
+def _thinned(x: Floats, capacity: int) -> Floats:
+    """Drop evenly spaced blocks, so that old conditions fade slowly instead of falling out of a window."""
+    blocks = x.reshape(-1, BLOCK, x.shape[1])
+    kept = np.linspace(len(blocks) - 1, 0, min(len(blocks), capacity // BLOCK)).round().astype(np.int64)[::-1]
+    return blocks[kept].reshape(-1, x.shape[1])
+
+
+@compiled
+def _next_change(trace: Floats, start: int, limits: Floats, t2: bool, spe: bool, named: int) -> tuple[int, int, int]:
+    """The first place where an alarm starts or ends: (row of the trace, which alarm, the tag to name or -1)."""
+    for i in range(start, len(trace)):
+        for column, raised in ((T2, t2), (SPE, spe)):
+            score = trace[i, column] / limits[column]
+            if (score < _CLEAR) if raised else (score > 1):
+                return i, column, -1
+        worst = TAGS
+        for column in range(TAGS, len(limits)):
+            if abs(trace[i, column]) > abs(trace[i, worst]):
+                worst = column
+        current = abs(trace[i, TAGS + named]) if named >= 0 else 0.0
+        if abs(trace[i, worst]) > max(limits[worst], _RENAME * current):
+            return i, TAGS, worst - TAGS
+        if named >= 0 and current < _CLEAR * limits[TAGS + named]:
+            return i, TAGS, -1
+    return len(trace), 0, -1

@@ -16,11 +16,13 @@ from trimtab.snapshot import record
 T2, SPE, TAGS = 0, 1, 2
 """The columns of a trace: the residuals start at `TAGS`."""
 
+BLOCK = 50
+
 _GAIN = 0.05
 _RIDGE = 0.01
 _MAIN_VARIANCE = 0.9
 _MOST_AXES = 40
-_FITTED_SHARE = 0.7
+
 _FURTHEST = 10.0
 _LEAST_TAG_LIMIT = 3.0
 _MARGIN = 1.5
@@ -69,7 +71,7 @@ class Reference:
         centre, deviation = x.mean(axis=0), x.std(axis=0)
         varies = deviation > 1e-12 * np.abs(centre) + 1e-50
         scale = varies / np.where(varies, deviation, 1.0)
-        fitted = (x[np.arange(len(x)) // 50 % 10 % 3 != 2] - centre) * scale
+        fitted = (x[np.arange(len(x)) // BLOCK % 10 % 3 != 2] - centre) * scale
         variances, axes = _principal_axes(fitted)
         total, count = variances.sum(), int(varies.sum())
         kept = min(_MOST_AXES, count, max(len(fitted) // 4, 1))
