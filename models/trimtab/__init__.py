@@ -1,1 +1,26 @@
-"""Models that keep learning while a plant drifts."""
+"""Models that keep learning while a plant drifts.
+
+The names here and in `trimtab.estimators` are public. Every other module is private, and may change.
+"""
+
+from trimtab.algorithm import Algorithm, Batch, Params
+from trimtab.errors import ConfigError, InputError, LimitError, TrimtabError
+from trimtab.evaluation.backtest import backtest
+from trimtab.evaluation.backtest_result import Backtest
+from trimtab.readings import LabResult, Table
+from trimtab.snapshot import record
+
+__all__ = [
+    "Algorithm",
+    "Backtest",
+    "Batch",
+    "ConfigError",
+    "InputError",
+    "LabResult",
+    "LimitError",
+    "Params",
+    "Table",
+    "TrimtabError",
+    "backtest",
+    "record",
+]

@@ -107,7 +107,7 @@ class InputConfig(Section):
     interval: Duration | None = None
     """The spacing of rows. Without it, rows are taken as they come."""
     max_hold: Duration | None = None
-    """How long a reading stands on the grid without a newer one. By default, until the next event."""
+    """How long a reading stands on the grid without a newer one. By default 8h, or two intervals if longer."""
     lateness: Duration | None = None
     """How long, in data time, a row waits for a silent tag. By default, two intervals."""
     running: Condition | Annotated[tuple[Condition, ...], Field(max_length=20)] | None = None
@@ -152,8 +152,8 @@ class LabelsConfig(Section):
     """How long the process takes to carry what the tags see to the sample point."""
     window: Duration = "0s"
     """The span that a sample averages over, ending at its sample time."""
-    max_age: Duration = "30d"
-    """How far, in data time, a new label may lie from the newest row."""
+    max_age: Duration | None = None
+    """A label is not used, and stops waiting for its rows, once the newest row is this much later than its sample."""
     max_wait: Duration | None = None
     """Close a learning batch that has waited this long, in data time."""
     analysis: Name | None = None

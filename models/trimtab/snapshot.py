@@ -31,6 +31,7 @@ _Record = TypeVar("_Record")
 _classes: dict[str, type] = {}
 _layouts: dict[type, tuple[str, tuple[str, ...]]] = {}
 _part_names: dict[int, tuple[weakref.ref[Any], str]] = {}
+_live_parts: weakref.WeakValueDictionary[str, NDArray[Any]] = weakref.WeakValueDictionary()
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
@@ -98,6 +99,11 @@ def unpack(root: bytes, part: Callable[[str], bytes | None]) -> Any:
     return _Decoder(arrays, part).decode(header["state"])
 
 
+def in_memory(part: str) -> bool:
+    """Whether a state in this process already holds the part, so that loading will not ask for it."""
+    return part in _live_parts
+
+
 @cache
 def _library_version(library: str) -> str:
     try:
@@ -112,6 +118,8 @@ def _part_bytes(array: NDArray[Any]) -> bytes:
 
 def _remember(array: NDArray[Any], name: str) -> None:
     key = id(array)
+    if array.flags.c_contiguous:
+        _live_parts[name] = array
     _part_names[key] = (weakref.ref(array, lambda _: _part_names.pop(key, None)), name)
 
 
@@ -191,6 +199,8 @@ class _Decoder:
         return {key: self.decode(item) for key, item in items}
 
     def decode_part(self, name: str) -> NDArray[Any]:
+        if name not in self.arrays and (live := _live_parts.get(name)) is not None:
+            self.arrays[name] = live
         if name not in self.arrays:
             data = self.part(name)
             if data is None or digest(data) != name:

@@ -1,0 +1,68 @@
+"""From a configuration to the adapter that it describes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from trimtab.adapter import Adapter
+from trimtab.algorithm import Algorithm
+from trimtab.algorithms.registry import algorithm_class
+from trimtab.config import ModelConfig, validated
+from trimtab.errors import ConfigError
+from trimtab.strategies.adapter import StrategyAdapter
+
+ORACLE, BEST_MECHANISM = "oracle", "best-mechanism"
+_PAPER_DEFAULT = {"regression": "sable", "classification": "dwm"}
+
+
+def resolve(given: Mapping[str, Any] | ModelConfig, *, benchmark: bool = False, learner: Any = None) -> ModelConfig:
+    """Validate a configuration and write out its defaults, so that a later release cannot change a stored model.
+
+    `benchmark` allows what looks ahead or mixes rows, which a live model must not do.
+    """
+    config = validated(ModelConfig, given)
+    if config.algorithm == "auto":
+        if config.strategy is None:
+            if config.params or config.learner or learner is not None:
+                key = "params" if config.params else "learner"
+                raise ConfigError(
+                    f"{key}: `auto` takes none. Name an algorithm, such as {_PAPER_DEFAULT[config.task]}."
+                )
+            return config
+        config = config.model_copy(update={"algorithm": _PAPER_DEFAULT[config.task]})
+    kind = algorithm_class(config.algorithm)
+    if kind.task != config.task:
+        raise ConfigError(f"algorithm: {config.algorithm} is for {kind.task}, but the task is {config.task}.")
+    if kind.default_learner is None and (config.learner or learner is not None):
+        raise ConfigError(f"learner: {config.algorithm} takes none.")
+    config = config.model_copy(
+        update={
+            "params": validated(kind.Params, config.params, "params").model_dump(mode="json"),
+            "strategy": config.strategy or "xvselect",
+            "learner": config.learner or kind.default_learner,
+        }
+    )
+    if not benchmark and config.strategy in (ORACLE, BEST_MECHANISM):
+        raise ConfigError(f"strategy: {config.strategy} needs labels in advance, so only a backtest can use it.")
+    if not benchmark and config.params.get("published_rules"):
+        raise ConfigError("params.published_rules: these let rows affect each other, so only a backtest can use them.")
+    if config.strategy != BEST_MECHANISM:
+        make_adapter(config, learner)
+    return config
+
+
+def make_algorithm(config: ModelConfig, learner: Any = None) -> Algorithm[Any]:
+    """`learner` is an estimator object, to use in place of the configured name."""
+    return algorithm_class(config.algorithm)(config.params, config.learner if learner is None else learner, config.seed)
+
+
+def make_adapter(config: ModelConfig, learner: Any = None) -> Adapter[Any, Any]:
+    if config.algorithm != "auto":
+        strategy = config.strategy or "xvselect"
+        return StrategyAdapter(make_algorithm(config, learner), strategy, config.correction, config.folds)
+    if config.task == "regression":
+        from trimtab.algorithms.regression_bank import RegressionBank
+
+        return RegressionBank()
+    from trimtab.algorithms.classifier_bank import ClassifierBank
+
+    return ClassifierBank(config.seed)

@@ -1,0 +1,240 @@
+"""The engine: a model's state as a pure function of its log of rows and labels.
+
+The service, the backtest and the estimators all drive this. It predicts each row itself, with the state that the log
+has led to at that point, so what it learns never depends on how far a worker was behind.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from trimtab.adapter import Examples, Note
+from trimtab.arrays import Ints
+from trimtab.config import ModelConfig, micros
+from trimtab.engine.assembly import make_adapter
+from trimtab.engine.filling import Filler
+from trimtab.engine.history import Histories
+from trimtab.engine.predictor import Answer, Predictor, answer, decide
+from trimtab.engine.rows import Predictions, Rows, Status
+from trimtab.engine.trace import ADAPTED, HALF_WIDTH, HOST, SERVED, Trace, join_examples, join_members, take_examples
+from trimtab.label_free.supervisor import LabelFree
+from trimtab.monitoring.inputs import InputMonitor
+from trimtab.monitoring.intervals import Intervals
+from trimtab.readings import Label, class_key
+from trimtab.snapshot import record
+
+
+@record("engine")
+class EngineState:
+    predictor: Predictor
+    """The same object for as long as the model's answers stay the same."""
+    monitor: Any
+    label_free: Any
+    intervals: Intervals
+    learner: Any = None
+    histories: Histories = ()
+    filler: Filler = field(default_factory=Filler)
+    classes: tuple[Label, ...] = ()
+    waiting: Examples | None = None
+    """The learning batch that is still filling."""
+    waiting_since: int | None = None
+    last_row: int = -1
+    newest_time: int | None = None
+    learned: int = 0
+    learned_through: int = 0
+    """The id of the last label that has left `waiting`."""
+
+
+@dataclass
+class Step:
+    state: EngineState
+    notes: list[Note] = field(default_factory=list)
+    held: list[int] = field(default_factory=list)
+    released: list[int] = field(default_factory=list)
+
+
+class Engine:
+    def __init__(self, config: ModelConfig, tags: Sequence[str], learner: Any = None) -> None:
+        """`config` comes from `resolve`. `learner` is an estimator object, to use in place of the configured name."""
+        self.config = config
+        self.tags = tuple(tags)
+        self.regression = config.task == "regression"
+        self.adapter = make_adapter(config, learner)
+        self.monitor = InputMonitor(self.tags, config.monitoring.repair)
+        self.label_free = None if self.regression else LabelFree(config.label_free, config.batch_size)
+        self._max_wait = None if config.labels.max_wait is None else micros(config.labels.max_wait)
+        self._batch_size = max(config.batch_size, self.adapter.min_rows)
+
+    def start(self) -> EngineState:
+        label_free = self.label_free.start() if self.label_free else None
+        intervals = Intervals.start(self.config.intervals.level)
+        return EngineState(Predictor(self.tags), self.monitor.start(), label_free, intervals)
+
+    def predict(self, predictor: Predictor, histories: Histories, rows: Rows) -> Answer:
+        return answer(self.adapter, self.regression, predictor, histories, rows)
+
+    def observe(self, state: EngineState, rows: Rows) -> tuple[Step, Predictions, Trace | None]:
+        """Predict rows, then let the monitors and label-free adaptation see those that are fit to learn from."""
+        said = self.predict(state.predictor, state.histories, rows)
+        trace, measured = self._trace(state, said), said.measured
+        if rows.status.any():
+            usable = np.flatnonzero(rows.status[said.answered] == Status.OK)
+            trace, measured = trace.take(usable), measured[usable]
+        monitor, label_free, filler = state.monitor, state.label_free, state.filler
+        notes: list[Note] = []
+        if len(trace):
+            filler = filler.observed(measured)
+            monitor, notes = self.monitor.observe(monitor, measured, trace.inputs.rows)
+            if self.label_free and state.learner is not None:
+                label_free, more = self.label_free.observe(label_free, trace.inputs.x, trace.inputs.rows)
+                notes = [*notes, *more]
+        newest = state.newest_time
+        if rows.times is not None:
+            newest = int(rows.times[-1]) if newest is None else max(newest, int(rows.times[-1]))
+            for note in notes:
+                if 0 <= note["row"] - rows.first < len(rows):
+                    note["time"] = int(rows.times[note["row"] - rows.first])
+        state = replace(
+            state,
+            histories=said.histories,
+            monitor=monitor,
+            label_free=label_free,
+            filler=filler,
+            last_row=rows.first + len(rows) - 1,
+            newest_time=newest,
+        )
+        return self._settle(Step(state, notes)), said.predictions, trace if len(trace) else None
+
+    def learn(
+        self, state: EngineState, trace: Trace, labels: Sequence[Label], ids: Ints, trusted: Sequence[bool] = ()
+    ) -> Step:
+        """Take labels that arrived together, at most `batch_size`, each with its line of `trace`."""
+        inputs, host = trace.inputs, trace.said[:, HOST].copy()
+        classes, intervals, label_free = state.classes, state.intervals, state.label_free
+        notes: list[Note] = []
+        if self.label_free is None:
+            y: Any = np.array(labels, np.float64)
+            errors = np.abs(y - host)
+            scored = np.isfinite(errors)
+            if scored.any():
+                intervals = intervals.updated(errors[scored], trace.said[scored, HALF_WIDTH])
+        else:
+            classes, y = numbered(classes, labels)
+            errors = np.where(np.isnan(host), np.nan, host != y)
+            adapted = trace.said[:, ADAPTED].copy()
+            label_free, notes = self.label_free.labelled(
+                label_free, inputs.x, y, inputs.rows, len(classes), host, adapted
+            )
+        monitor, more = self.monitor.labelled(state.monitor, inputs.x, inputs.rows, errors)
+        members = join_members([(len(trace), trace.members)], len(classes))
+        vouched = np.array(trusted, bool) if len(trusted) else np.zeros(len(y), bool)
+        arrived = Examples(inputs, y, len(classes), ids, host, members, vouched)
+        state = replace(
+            state,
+            classes=classes,
+            intervals=intervals,
+            label_free=label_free,
+            monitor=monitor,
+            waiting=arrived if state.waiting is None else join_examples(state.waiting, arrived),
+            waiting_since=state.newest_time if state.waiting is None else state.waiting_since,
+        )
+        return self._settle(Step(state, [*notes, *more]))
+
+    def restart(self, state: EngineState) -> EngineState:
+        """Drop the candidates, the batch that is filling, and whatever was adapted without labels."""
+        state = replace(
+            state,
+            learner=None if state.learner is None else self.adapter.restart(state.learner),
+            label_free=self.label_free.restart(state.label_free) if self.label_free else None,
+            waiting=None,
+        )
+        return self._settle(Step(state)).state
+
+    def detach(self, state: EngineState) -> tuple[EngineState, Any]:
+        """What must be stored, and the correction candidates, which can be recomputed from it."""
+        learner, candidates = (None, None) if state.learner is None else self.adapter.detach(state.learner)
+        return replace(state, learner=learner, predictor=replace(state.predictor, model=None, adapted=None)), candidates
+
+    def attach(self, state: EngineState, candidates: Any) -> EngineState:
+        """Undo `detach`. Loading copies shared objects, so the predictor is linked to its sources again."""
+        if state.learner is None:
+            return state
+        learner = self.adapter.attach(state.learner, candidates)
+        adapted, repair = self._overrides(state)
+        predictor = replace(state.predictor, model=self.adapter.model(learner), adapted=adapted, repair=repair)
+        return replace(state, learner=learner, predictor=predictor)
+
+    def _overrides(self, state: EngineState) -> tuple[Any, Any]:
+        """The label-free model if it is to answer, and the repair of a tag if one is due."""
+        serving = self.label_free is not None and self.label_free.serving(state.label_free)
+        adapted = self.label_free.shadow(state.label_free) if self.label_free and serving else None
+        return adapted, self.monitor.repair(state.monitor)
+
+    def _trace(self, state: EngineState, said: Answer) -> Trace:
+        columns = np.empty((len(said.host), 4))
+        columns[:, HOST] = said.host
+        columns[:, SERVED] = said.predictions.value[said.answered]
+        columns[:, HALF_WIDTH] = state.predictor.half_width
+        shadow = self.label_free.shadow(state.label_free) if self.label_free and len(columns) else None
+        if shadow is None:
+            columns[:, ADAPTED] = np.nan
+        elif shadow is state.predictor.adapted:
+            columns[:, ADAPTED] = columns[:, SERVED]
+        else:
+            columns[:, ADAPTED] = decide(shadow.predict(said.inputs.x))
+        return Trace(said.inputs, columns, said.members)
+
+    def _due(self, state: EngineState) -> int:
+        """How many of the waiting examples make a learning batch now."""
+        count = 0 if state.waiting is None else len(state.waiting)
+        if count >= self._batch_size:
+            return self._batch_size
+        if self.adapter.every_label:
+            return count if state.learner is not None or count >= self.adapter.min_rows else 0
+        if self._max_wait is None or state.newest_time is None or state.waiting_since is None:
+            return 0
+        overdue = state.newest_time - state.waiting_since >= self._max_wait
+        return count if overdue and count >= self.adapter.min_rows else 0
+
+    def _settle(self, step: Step) -> Step:
+        """Learn each batch that is due, and renew the predictor if its answers would change."""
+        state, learner = step.state, step.state.learner
+        while count := self._due(state):
+            assert state.waiting is not None
+            batch, rest = state.waiting, None
+            if count < len(batch):
+                batch, rest = take_examples(batch, slice(count)), take_examples(batch, slice(count, None))
+            learned = self.adapter.learn(state.learner, batch)
+            step.notes.append({**learned.note, "examples": count, "row": state.last_row})
+            step.held += learned.held
+            step.released += learned.released
+            state = replace(
+                state,
+                learner=learned.state,
+                waiting=rest,
+                waiting_since=state.newest_time,
+                learned=state.learned + count - len(learned.held) + len(learned.released),
+                learned_through=int(batch.ids.max()),
+            )
+        if state.learner is not None:
+            adapted, repair = self._overrides(state)
+            old = state.predictor
+            if state.learner is not learner or adapted is not old.adapted or repair is not old.repair:
+                model, half_width = self.adapter.model(state.learner), state.intervals.half_width
+                predictor = Predictor(self.tags, model, state.classes, state.filler.ready, half_width, adapted, repair)
+                state = replace(state, predictor=predictor)
+        step.state = state
+        return step
+
+
+def numbered(classes: tuple[Label, ...], labels: Sequence[Label]) -> tuple[tuple[Label, ...], Ints]:
+    """Number the labels' classes. New ones go after the known, smallest first."""
+    numbers = {class_key(label): number for number, label in enumerate(classes)}
+    keys = [class_key(label) for label in labels]
+    new = {key: label for key, label in zip(keys[::-1], labels[::-1], strict=True) if key not in numbers}
+    for key in sorted(new, key=lambda key: (1, key) if isinstance(new[key], str) else (0, new[key])):
+        numbers[key] = len(classes)
+        classes = (*classes, new[key])
+    return classes, np.array([numbers[key] for key in keys], np.int64)

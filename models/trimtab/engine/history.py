@@ -1,0 +1,78 @@
+"""What the rows before tell about a row: the last readings, lagged means and moving averages.
+
+It depends on the task but not on the algorithm, so predictions go on seamlessly when the algorithm changes.
+"""
+
+import numpy as np
+
+from trimtab.arrays import Floats, Ints, compiled
+from trimtab.snapshot import record
+
+_NEAR_LAGS, _ALL_LAGS = 6, 24
+_GAINS = (1 / 2, 1 / 8, 1 / 32)
+
+
+@record("history")
+class History:
+    tags: tuple[str, ...]
+    place: int
+    """The time or number of the last row."""
+    last: Floats
+    silent_for: Ints
+    memory: Floats | None
+    """The last rows for regression, the exponential means for classification; None before the first row."""
+
+
+Histories = tuple[History, ...]
+
+
+def continued(histories: Histories, tags: tuple[str, ...], place: int) -> tuple[History, Histories]:
+    """The history that a row at `place` continues, and the other to keep.
+
+    Two are kept, so that a backfill running beside the live feed disturbs neither's lags.
+    """
+    ours = [history for history in histories if history.tags == tags]
+    before = [history for history in ours if history.place < place]
+    if not before:
+        return History(tags, place, np.zeros(len(tags)), np.zeros(len(tags), np.int64), None), tuple(ours[:1])
+    chosen = max(before, key=lambda history: history.place)
+    return chosen, tuple(history for history in ours if history is not chosen)
+
+
+def with_context(memory: Floats | None, x: Floats, regression: bool) -> tuple[Floats, Floats]:
+    """The context of the rows, as `Inputs` describes it, and the next memory."""
+    if memory is None:
+        memory = np.repeat(x[:1], _ALL_LAGS if regression else len(_GAINS), axis=0)
+    if regression:
+        rows = np.concatenate([memory, x])
+        return _lagged_means(rows), rows[-_ALL_LAGS:].copy()
+    return _departures(x, memory)
+
+
+@compiled
+def _lagged_means(rows: Floats) -> Floats:
+    count, tags = rows.shape[0] - _ALL_LAGS, rows.shape[1]
+    context = np.zeros((count, 2 * tags))
+    # Summed afresh for each row: a running sum would make rounding depend on how the feed was cut into requests.
+    for row in range(count):
+        for lag in range(1, _ALL_LAGS + 1):
+            block = 0 if lag <= _NEAR_LAGS else tags
+            for tag in range(tags):
+                context[row, block + tag] += rows[_ALL_LAGS + row - lag, tag]
+        for tag in range(tags):
+            context[row, tag] /= _NEAR_LAGS
+            context[row, tags + tag] /= _ALL_LAGS - _NEAR_LAGS
+    return context
+
+
+@compiled
+def _departures(x: Floats, means: Floats) -> tuple[Floats, Floats]:
+    count, tags = x.shape
+    means = means.copy()
+    context = np.empty((count, len(_GAINS) * tags))
+    for row in range(count):
+        for block in range(len(_GAINS)):
+            for tag in range(tags):
+                means[block, tag] += _GAINS[block] * (x[row, tag] - means[block, tag])
+                context[row, block * tags + tag] = x[row, tag] - means[block, tag]
+    return context, means

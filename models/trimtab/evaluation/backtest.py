@@ -1,0 +1,192 @@
+"""Drive the engine over recorded data, as the service would have met it."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from trimtab.adapter import Note
+from trimtab.algorithm import Batch
+from trimtab.config import ModelConfig
+from trimtab.engine.assembly import BEST_MECHANISM, ORACLE, make_algorithm, resolve
+from trimtab.engine.engine import Engine, EngineState, Step, numbered
+from trimtab.engine.feed import Feed, admit
+from trimtab.engine.grid import no_stored_rows
+from trimtab.engine.rows import Predictions, Rows
+from trimtab.engine.trace import Trace, gather
+from trimtab.errors import InputError, Warnings
+from trimtab.evaluation.backtest_result import Backtest, assemble
+from trimtab.evaluation.schedule import Arrival, Sample, Schedule, plan
+from trimtab.readings import LabResult, Readings, Table
+from trimtab.strategies.adapter import StrategyAdapter
+
+Progress = Callable[[int, int], None]
+
+
+def backtest(
+    config: Mapping[str, Any] | ModelConfig,
+    readings: Readings,
+    *,
+    lab: Sequence[LabResult] = (),
+    label_first: int | None = None,
+    label_every: int | None = None,
+    label_delay: int = 0,
+    learner: Any = None,
+    progress: Progress | None = None,
+) -> Backtest:
+    """Predict a batch, reveal its labels, adapt, and repeat. The first batch is not scored.
+
+    `label_first` reveals only the labels of that many rows, and scores the rest. `label_every` reveals the label of
+    every k-th row, `label_delay` rows late, and scores all rows after the first fifth. Results in `lab` are revealed
+    at their result times. `learner` is a River or scikit-learn estimator to use as base learner.
+    """
+    config = resolve(config, benchmark=True, learner=learner)
+    if config.params.get("published_rules") and isinstance(readings, Table):
+        readings = readings.take(slice(len(readings) - len(readings) % config.batch_size))
+    warnings = Warnings()
+    admitted = admit(Feed(), readings, config, no_stored_rows, warnings, flush=True)
+    if not admitted.labels and not lab:
+        raise InputError(
+            f"There are no labels: no column is called {config.target!r}, or it is empty. Set `target` to one of "
+            f"{', '.join(readings.tags[:12])}{', ...' if len(readings.tags) > 12 else ''}, or give a lab file."
+        )
+    if not len(admitted.rows):
+        raise InputError("There are no rows to predict.")
+    schedule = plan(admitted, lab, config, warnings, label_first, label_every, label_delay)
+
+    strategies = [config.strategy]
+    if config.strategy == BEST_MECHANISM:
+        strategies = list(make_algorithm(config, learner).mechanisms)
+    results = []
+    for done, strategy in enumerate(strategies):
+        chosen = config.model_copy(update={"strategy": strategy})
+        run = _Run(Engine(chosen, config.features or admitted.feed.tags, learner), admitted.rows, schedule)
+        for stop, arrivals in zip(schedule.stops, schedule.by_block(), strict=True):
+            run.advance(stop, arrivals)
+            if progress:
+                progress(done * len(admitted.rows) + stop, len(strategies) * len(admitted.rows))
+        results.append(
+            assemble(run.engine, run.state, admitted.rows, schedule, run.issued, run.notes, run.held, warnings)
+        )
+    return min(results, key=lambda result: result.loss)
+
+
+class _Run:
+    def __init__(self, engine: Engine, rows: Rows, schedule: Schedule) -> None:
+        self.engine, self.rows, self.schedule = engine, rows, schedule
+        self.state = engine.start()
+        self.issued: list[Predictions] = []
+        self.notes: list[Note] = []
+        self.held: set[int] = set()
+        self._next_row = self._next_arrival = 0
+        self._traces: list[Trace] = []
+        self._samples: dict[int, Sample] = {}
+        self._log: list[slice | list[int]] = []
+        # A revised label is unlearned by replaying the log from just before it, so only those states are kept.
+        reports = Counter(arrival.sample for arrival in schedule.arrivals)
+        self._revised = {sample for sample, count in reports.items() if count > 1}
+        self._before: dict[int, EngineState] = {}
+        self._entry_of: dict[int, int] = {}
+        firsts = [arrival.rows[0] if arrival.rows else len(rows) for arrival in schedule.arrivals]
+        self._oldest_needed = np.minimum.accumulate([len(rows), *firsts[::-1]])[::-1].tolist()
+
+    def advance(self, stop: int, arrivals: Sequence[Arrival]) -> None:
+        """Predict the rows up to `stop`, then take the labels that have come by then."""
+        block = slice(self._next_row, stop)
+        self._next_row = stop
+        state = self._in_hindsight(block) if self.engine.config.strategy == ORACLE else self.state
+        self._log.append(block)
+        step, predictions = self._observe(state, block)
+        self.issued.append(predictions)
+        self._take(step)
+
+        self._next_arrival += len(arrivals)
+        new = self._file(arrivals)
+        size = self.engine.config.batch_size
+        for group in (new[first : first + size] for first in range(0, len(new), size)):
+            if revised := self._revised.intersection(group):
+                self._before[len(self._log)] = self.state
+                self._entry_of.update(dict.fromkeys(revised, len(self._log)))
+            self._log.append(group)
+            self._take(self._learn(self.state, group))
+        while (
+            not self._revised
+            and self._traces
+            and self._traces[0].inputs.rows[-1] < self._oldest_needed[self._next_arrival]
+        ):
+            del self._traces[0]
+
+    def _file(self, arrivals: Sequence[Arrival]) -> list[int]:
+        """Apply revisions, and return the samples that are new to the log."""
+        new, redo = [], []
+        for arrival in arrivals:
+            self._samples[arrival.sample] = Sample(arrival.value, arrival.rows)
+            entry = self._entry_of.get(arrival.sample)
+            if entry is not None:
+                redo.append(entry)
+                if not arrival.rows or arrival.rows[-1] <= self._before[entry].last_row:
+                    continue
+                # The corrected sample time is later than the label's place in the log.
+                group = self._log[self._entry_of.pop(arrival.sample)]
+                assert isinstance(group, list)
+                group.remove(arrival.sample)
+            if arrival.rows:
+                new.append(arrival.sample)
+        if redo:
+            self._replay(min(redo))
+        return list(dict.fromkeys(new))
+
+    def _replay(self, start: int) -> None:
+        self.state = self._before[start]
+        self._traces = [trace for trace in self._traces if trace.inputs.rows[0] <= self.state.last_row]
+        for position, entry in enumerate(self._log[start:], start):
+            if position in self._before:
+                self._before[position] = self.state
+            if isinstance(entry, list):
+                self.held.difference_update(entry)
+            step = self._learn(self.state, entry) if isinstance(entry, list) else self._observe(self.state, entry)[0]
+            self._take(replace(step, notes=[]))
+
+    def _observe(self, state: EngineState, block: slice) -> tuple[Step, Predictions]:
+        step, predictions, trace = self.engine.observe(state, self.rows.between(block.start, block.stop))
+        if trace is not None:
+            self._traces.append(trace)
+        return step, predictions
+
+    def _learn(self, state: EngineState, group: Sequence[int]) -> Step:
+        ids = [sample for sample in group if self._samples[sample].rows]
+        if not ids:
+            return Step(state)
+        samples = [self._samples[sample] for sample in ids]
+        trace = gather(self._traces, [sample.rows for sample in samples], self.engine.regression)
+        return self.engine.learn(state, trace, [s.value for s in samples if s.value is not None], np.array(ids))
+
+    def _take(self, step: Step) -> None:
+        self.state = step.state
+        self.notes += step.notes
+        self.held.update(step.held)
+        self.held.difference_update(step.released)
+
+    def _in_hindsight(self, block: slice) -> EngineState:
+        """The state whose model is the candidate that will do best on these rows."""
+        state, adapter = self.state, self.engine.adapter
+        assert isinstance(adapter, StrategyAdapter)
+        known = {
+            s.rows[-1]: s.value
+            for s in self.schedule.truth
+            if s.value is not None and block.start <= s.rows[-1] < block.stop
+        }
+        if state.learner is None or not known:
+            return state
+        inputs = self.engine.predict(
+            state.predictor, state.histories, self.rows.between(block.start, block.stop)
+        ).inputs
+        x, labels = inputs.x[np.searchsorted(inputs.rows, list(known))], list(known.values())
+        if self.engine.regression:
+            batch = Batch(x, np.array(labels, np.float64))
+        else:
+            classes, y = numbered(state.classes, labels)
+            batch = Batch(x, y, len(classes))
+        return replace(state, predictor=replace(state.predictor, model=adapter.best_in_hindsight(state.learner, batch)))

@@ -1,0 +1,33 @@
+"""The `trimtab` command. Each command imports its heavy parts itself, so that `--help` is quick."""
+
+import os
+import sys
+
+# The matrices are small: more BLAS threads only take cores from predictions. This must come before numpy.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import typer
+from rich.markup import escape
+
+from trimtab.errors import TrimtabError
+from trimtab_service.cli.options import messages
+
+app = typer.Typer(
+    help="Keeps soft sensors and quality classifiers accurate while the plant drifts.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except (TrimtabError, OSError) as error:
+        messages.print(f"[red]Error:[/] {escape(str(error))}")
+        sys.exit(1)

@@ -1,0 +1,109 @@
+"""What several commands share: settings, input files, warnings and progress."""
+
+import json
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from trimtab.config import ModelConfig, validated
+from trimtab.errors import ConfigError, InputError, Notice, Warnings
+from trimtab.readings import LabResult, Readings
+
+messages = Console(stderr=True, highlight=False, soft_wrap=True)
+
+DataFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A historian export: CSV, xlsx or JSON.")]
+LabFile = Annotated[Path | None, typer.Option("--lab", exists=True, dir_okay=False, help="A file of lab results.")]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", exists=True, dir_okay=False, help="A model configuration, as JSON or TOML.")
+]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as input.interval=1m.")
+]
+
+# `--set target=4711` names a tag, although 4711 is valid JSON.
+_TEXT_KEYS = {"target", "units", "labels.analysis", "labels.sample_point", "labels.dead_time", "labels.window"}
+
+
+def load_settings(file: Path | None, settings: Sequence[str] | None) -> dict[str, Any]:
+    """A configuration file with `--set` on top, not yet validated."""
+    given: Any = {}
+    if file is not None:
+        try:
+            text = file.read_text("utf-8-sig")
+            given = tomllib.loads(text) if file.suffix.lower() == ".toml" else json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise ConfigError(f"{file.name} cannot be read as a configuration: {error}") from None
+        if not isinstance(given, dict):
+            raise ConfigError(f'{file.name} must hold one object, such as {{"task": "regression"}}.')
+    for setting in settings or ():
+        key, equals, text = setting.partition("=")
+        if not equals:
+            raise ConfigError(f"--set takes KEY=VALUE, as in --set task=regression, not {setting!r}.")
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError):
+            value = text
+        *sections, name = key.strip().split(".", 2 if not key.startswith("params.") else 1)
+        place = given
+        for section in sections:
+            place = place.setdefault(section, {})
+            if not isinstance(place, dict):
+                raise ConfigError(f"{key}: {section} is a single value, and has no keys.")
+        place[name] = text if key in _TEXT_KEYS and isinstance(value, int | float) else value
+    return dict(given)
+
+
+def load_config(
+    file: Path | None, settings: Sequence[str] | None, defaults: Mapping[str, Any] | None = None
+) -> ModelConfig:
+    given = {**(defaults or {}), **load_settings(file, settings)}
+    if "task" not in given:
+        raise ConfigError("Say what to predict: --set task=regression (a number) or --set task=classification.")
+    return validated(ModelConfig, given)
+
+
+def print_warnings(notices: Iterable[Notice]) -> None:
+    for notice in notices:
+        times = f" (×{notice['count']:,})" if notice["count"] > 1 else ""
+        messages.print(f"[yellow]Warning:[/] {escape(notice['message'])}{times}")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Warnings]:
+    warnings = Warnings()
+    try:
+        yield warnings
+    except InputError as error:
+        raise type(error)(f"{path.name}: {error}") from None
+    print_warnings(warnings.as_list())
+
+
+def read_file(path: Path, config: ModelConfig) -> Readings:
+    from trimtab_service.ingest.batches import read_batch
+
+    with _reading(path) as warnings:
+        return read_batch(path.read_bytes(), config, warnings).readings
+
+
+def read_lab_file(path: Path | None, config: ModelConfig) -> list[LabResult]:
+    from trimtab_service.ingest.labels import read_labels
+
+    if path is None:
+        return []
+    with _reading(path) as warnings:
+        return read_labels(path.read_bytes(), config, warnings).results
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal) as bar:
+        task = bar.add_task(escape(description), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
