@@ -1,0 +1,89 @@
+"""`trimtab compare`: strategies side by side, with rank tests."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from trimtab.errors import InputError
+from trimtab_service.cli.compare_plot import PLOT_FORMATS
+from trimtab_service.cli.compare_words import Sheet, conclusions, sheets
+from trimtab_service.cli.options import (
+    ConfigFile,
+    Settings,
+    load_config,
+    load_settings,
+    messages,
+    print_warnings,
+    progress_bar,
+    read_file,
+)
+
+
+def compare(
+    files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="Historian exports with labels.")],
+    config_file: ConfigFile = None,
+    settings: Settings = None,
+    strategies: Annotated[
+        list[str] | None,
+        typer.Option("--strategy", help="One to compare, such as auto, custom, xvselect+rc or paired:PAM2. Repeat it."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")] = False,
+    plot: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Write the critical-difference plot to this .html or .svg file.")
+    ] = None,
+) -> None:
+    """Backtest several strategies on the same files, and test whether they really differ."""
+    from trimtab.evaluation import compare as evaluation
+
+    if plot is not None and plot.suffix.lower() not in PLOT_FORMATS:
+        raise InputError(f"--plot takes a name that ends in {' or '.join(PLOT_FORMATS)}, not {plot.name}.")
+    if plot is not None and not plot.parent.is_dir():
+        raise InputError(f"--plot: the folder {plot.parent} does not exist.")
+    config = load_config(config_file, settings, _implied_task(load_settings(config_file, settings)))
+    data = {name: read_file(path, config) for name, path in _named(files).items()}
+    with progress_bar("Comparing") as progress:
+        summary = evaluation.compare(config, data, strategies or (), progress).summary()
+
+    for file in summary["files"].values():
+        print_warnings(file["warnings"])
+    if as_json:
+        typer.echo(json.dumps(summary | {"conclusions": conclusions(summary)}, indent=2))
+    else:
+        console = Console(highlight=False, markup=False)
+        for sheet in sheets(summary):
+            console.print(Text(sheet.title, "bold"), _table(sheet))
+        console.print("\n\n".join(conclusions(summary)))
+    if plot is not None:
+        plot.write_text(PLOT_FORMATS[plot.suffix.lower()](summary), "utf-8")
+        messages.print(f"Wrote {plot}", markup=False)
+
+
+def _implied_task(given: Mapping[str, Any]) -> dict[str, str]:
+    """A named algorithm does only one task."""
+    from trimtab.algorithms.registry import algorithm_class
+
+    name = given.get("algorithm", "auto")
+    return {"task": algorithm_class(name).task} if isinstance(name, str) and name != "auto" else {}
+
+
+def _named(files: Sequence[Path]) -> dict[str, Path]:
+    """Each file once, under its own name unless another has the same."""
+    paths = list({path.resolve(): path for path in files}.values())
+    names = [path.name for path in paths]
+    return {path.name if names.count(path.name) == 1 else str(path): path for path in paths}
+
+
+def _table(sheet: Sheet) -> Table:
+    table = Table(box=box.SIMPLE_HEAD)
+    for at, heading in enumerate(sheet.header):
+        table.add_column(heading, justify="right" if at == 1 else "left", overflow="fold")
+    for at, row in enumerate(sheet.rows):
+        table.add_row(*map(Text, row), style="bold green" if at == sheet.best else None)
+    return table
