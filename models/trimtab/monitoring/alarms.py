@@ -2,10 +2,18 @@
 
 from typing import Any, Literal
 
+import numpy as np
+
 from trimtab.adapter import Note
+from trimtab.arrays import Floats, Ints, compiled
+from trimtab.monitoring.reference import SPE, T2, TAGS, Reference, distances
 from trimtab.snapshot import record
 
 Ending = Literal["passed", "learned", "renamed"]
+
+_CLEAR = 0.7
+_CALM_ROWS = 100
+_RENAME = 1.2
 
 _STARTS = {
     "t2": "Inputs unlike the training data: the process is running outside its usual range.",
@@ -32,10 +40,13 @@ _RENAMED = "Another tag now explains the unusual inputs better than {tag} does."
 class Alarm:
     alarm: Literal["t2", "spe", "tag", "error"]
     since_row: int
-    since_count: int = 0
-    """How many rows the monitor had seen."""
     tag: int = -1
     high: bool = True
+
+    @property
+    def column(self) -> int:
+        """The column of a trace that an input alarm is about."""
+        return TAGS + self.tag if self.alarm == "tag" else T2 if self.alarm == "t2" else SPE
 
     def describe(self, tags: tuple[str, ...]) -> dict[str, Any]:
         tag = tags[self.tag] if self.alarm == "tag" else None
@@ -49,3 +60,56 @@ class Alarm:
         note = {**self.started(tags), "row": row, "state": "end", "reason": why}
         wording = {"passed": _ENDS[self.alarm], "learned": _LEARNED[self.alarm], "renamed": _RENAMED}[why]
         return {**note, "message": wording.format(tag=note["tag"])}
+
+
+def switches(
+    trace: Floats, reference: Reference, alarms: tuple[Alarm | None, ...], calm: tuple[int, ...]
+) -> tuple[list[list[int]], tuple[int, ...]]:
+    """Where the T², SPE and tag alarms switch, as (row of the trace, which of the three, its new column or -1).
+
+    An alarm starts at its limit, and ends after many rows well below it; `calm` counts those rows.
+    """
+    raised = np.array([alarm.column if alarm else -1 for alarm in alarms] + list(calm))
+    changes = _switches(
+        trace,
+        raised,
+        reference.limits,
+        reference.axes,
+        reference.variances,
+        reference.residual_scale,
+        reference.usual_distance,
+    )
+    return changes.tolist(), tuple(raised[3:].tolist())
+
+
+@compiled
+def _switches(
+    trace: Floats, status: Ints, limits: Floats, axes: Floats, variances: Floats, residual_scale: Floats, usual: float
+) -> Ints:
+    raised, calm = status[:3], status[3:]
+    changes, count = np.empty((3 * len(trace), 3), np.int64), 0
+    for i in range(len(trace)):
+        for alarm in range(3):
+            old = new = raised[alarm]
+            if old >= 0:
+                calm[alarm] = calm[alarm] + 1 if abs(trace[i, old]) < _CLEAR * limits[old] else 0
+                if calm[alarm] >= _CALM_ROWS:
+                    new = -1
+            if alarm < TAGS:
+                if trace[i, alarm] > limits[alarm]:
+                    new = alarm
+            else:
+                worst, residual = TAGS, 0.0
+                for column in range(TAGS, len(limits)):
+                    if abs(trace[i, column]) > residual:
+                        worst, residual = column, abs(trace[i, column])
+                if residual > limits[worst] and (old < 0 or residual > _RENAME * abs(trace[i, old])):
+                    # Far from their usual range the other tags imply little, so the limit widens with their distance.
+                    others = distances(trace[i : i + 1], axes, variances, residual_scale)[0] - residual**2
+                    if residual**2 > limits[worst] ** 2 * others / usual:
+                        new = worst
+            if new != old:
+                changes[count, 0], changes[count, 1], changes[count, 2] = i, alarm, new
+                raised[alarm], calm[alarm] = new, 0
+                count += 1
+    return changes[:count]

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from trimtab.adapter import Note
-from trimtab.arrays import Floats, Ints, compiled
-from trimtab.monitoring.alarms import Alarm, Ending
+from trimtab.arrays import Floats, Ints
+from trimtab.monitoring.alarms import Alarm, switches
 from trimtab.monitoring.error_watch import ErrorWatch
 from trimtab.monitoring.recent import Recent
 from trimtab.monitoring.reference import BLOCK, SPE, T2, TAGS, Reference, Repair
@@ -19,12 +19,11 @@ from trimtab.snapshot import record
 
 _FIRST_ROWS = 200
 _REFIT_ROWS = 2_000
+_LATEST_REFIT_ROWS = 6_000
 _SAMPLE_ROWS = 4_000
 _SAMPLE_CELLS = 200_000
 _RANGE_LEARNED_ROWS = 500
 _TAG_LEARNED_ROWS = 3_000
-_CLEAR = 0.6
-_RENAME = 1.1
 
 
 @record("monitor-sample")
@@ -35,6 +34,8 @@ class Sample:
     reference: Reference
     fitted_at: int
     """How many rows the monitor had seen."""
+    newest_labelled: int
+    """As it was when the reference last tried to take in rows."""
 
 
 @record("monitor-state")
@@ -49,6 +50,8 @@ class MonitorState:
     sample: Sample | None = None
     alarms: tuple[Alarm | None, ...] = (None, None, None)
     """For T², SPE and the tags."""
+    calm: tuple[int, ...] = (0, 0, 0)
+    """For how many rows each of them has been well below its limit."""
     error_alarm: Alarm | None = None
     repair: Repair | None = None
 
@@ -90,7 +93,16 @@ class InputMonitor:
             alarm = None
         newest = max(newest, state.newest_labelled)
         return MonitorState(
-            state.waiting, state.level, watch, state.seen, newest, state.sample, state.alarms, alarm, state.repair
+            state.waiting,
+            state.level,
+            watch,
+            state.seen,
+            newest,
+            state.sample,
+            state.alarms,
+            state.calm,
+            alarm,
+            state.repair,
         ), notes
 
     def repair(self, state: MonitorState) -> Repair | None:
@@ -118,30 +130,26 @@ class InputMonitor:
         return {"t2": scores[T2], "spe": scores[SPE], "tags": tags}
 
     def _watch(self, state: MonitorState, x: Floats, rows: Ints, notes: list[Note]) -> MonitorState:
-        level, alarms, repair = state.level, state.alarms, state.repair
+        level, alarms, calm, repair = state.level, state.alarms, state.calm, state.repair
         if state.sample:
             reference = state.sample.reference
             trace = reference.smooth(reference.departures(x), level)
-            level, at = trace[-1], 0
-            while True:
-                named = alarms[TAGS]
-                at, column, tag = _next_change(
-                    trace, at, reference.limits, bool(alarms[T2]), bool(alarms[SPE]), named.tag if named else -1
-                )
-                if at == len(x):
-                    break
-                old, new, row = alarms[column], None, int(rows[at])
+            level = trace[-1]
+            changes, calm = switches(trace, reference, alarms, calm)
+            for at, column, new in changes:
+                old, row = alarms[column], int(rows[at])
                 if old:
-                    notes.append(old.ended(self.tags, row, "renamed" if tag >= 0 else "passed"))
-                if column == TAGS and tag >= 0:
-                    new = Alarm("tag", row, state.seen + at, tag, bool(trace[at, TAGS + tag] > 0))
-                elif not old:
-                    new = Alarm("t2" if column == T2 else "spe", row, state.seen + at)
-                if new:
-                    notes.append(new.started(self.tags))
+                    notes.append(old.ended(self.tags, row, "renamed" if new >= 0 else "passed"))
+                alarm = None
+                if new >= TAGS:
+                    alarm = Alarm("tag", row, new - TAGS, bool(trace[at, new] > 0))
+                elif new >= 0:
+                    alarm = Alarm("t2" if new == T2 else "spe", row)
+                if alarm:
+                    notes.append(alarm.started(self.tags))
                 if column == TAGS:
-                    repair = reference.repair(tag) if new else None
-                alarms = (*alarms[:column], new, *alarms[column + 1 :])
+                    repair = reference.repair(alarm.tag) if alarm else None
+                alarms = (*alarms[:column], alarm, *alarms[column + 1 :])
         return MonitorState(
             waiting=state.waiting.add(x, rows, keep=self._capacity),
             level=level,
@@ -150,6 +158,7 @@ class InputMonitor:
             newest_labelled=state.newest_labelled,
             sample=state.sample,
             alarms=alarms,
+            calm=calm,
             error_alarm=state.error_alarm,
             repair=repair,
         )
@@ -159,38 +168,39 @@ class InputMonitor:
         if sample is None:
             return state.seen >= _FIRST_ROWS
         if named:
-            return state.newest_labelled >= named.since_row + _TAG_LEARNED_ROWS
+            return state.newest_labelled >= named.since_row + _TAG_LEARNED_ROWS / sample.reference.caution[named.column]
         age = state.seen - sample.fitted_at
-        if age >= min(sample.fitted_at // 2, _REFIT_ROWS):
-            if state.newest_labelled < 0:
-                return sample.fitted_at < _SAMPLE_ROWS
-            return state.newest_labelled >= state.waiting.chunks[0][1][0] + BLOCK
-        return age >= _RANGE_LEARNED_ROWS and any(
-            alarm and state.newest_labelled >= alarm.since_row + _RANGE_LEARNED_ROWS for alarm in state.alarms
-        )
+        if state.newest_labelled < 0:
+            due = age >= sample.fitted_at // 2 and sample.fitted_at < _REFIT_ROWS
+        elif age >= min(sample.fitted_at // 2, _REFIT_ROWS):
+            due = state.newest_labelled > sample.newest_labelled
+        else:
+            due = age >= _RANGE_LEARNED_ROWS and any(
+                alarm and state.newest_labelled >= alarm.since_row + _RANGE_LEARNED_ROWS for alarm in state.alarms
+            )
+        return due and (age >= _LATEST_REFIT_ROWS or not sample.reference.suspects_a_tag(state.level))
 
     def _refit(self, state: MonitorState, row: int, notes: list[Note]) -> MonitorState:
         x, rows = state.waiting.newest(self._capacity)
         taken = len(x)
         if state.sample and state.newest_labelled >= 0:
             taken = int(np.count_nonzero(rows <= state.newest_labelled)) // BLOCK * BLOCK
-        if not taken:
-            return state
+            if not taken:
+                return replace(state, sample=replace(state.sample, newest_labelled=state.newest_labelled))
         kept = _thinned(np.concatenate([state.sample.x, x[:taken]]) if state.sample else x, self._capacity)
-        reference = Reference.fit(kept, caution=max(1.0, (_REFIT_ROWS / state.seen) ** 0.5))
+        reference = Reference.fit(kept, state.seen - len(x) + taken)
         newest = x[-2 * BLOCK :]
         level = reference.smooth(reference.departures(newest), np.zeros_like(state.level))[-1]
         alarms = list(state.alarms)
         for column, alarm in enumerate(state.alarms):
-            watched = column if column < TAGS or not alarm else TAGS + alarm.tag
-            if alarm and abs(level[watched]) < reference.limits[watched]:
+            if alarm and abs(level[alarm.column]) < reference.limits[alarm.column]:
                 notes.append(alarm.ended(self.tags, row, "learned"))
                 alarms[column] = None
         return replace(
             state,
             waiting=Recent().add(x[taken:], rows[taken:], keep=self._capacity),
             level=level,
-            sample=Sample(kept, reference, state.seen),
+            sample=Sample(kept, reference, state.seen, state.newest_labelled),
             alarms=tuple(alarms),
             repair=state.repair if alarms[TAGS] else None,
         )
@@ -201,23 +211,3 @@ def _thinned(x: Floats, capacity: int) -> Floats:
     blocks = x.reshape(-1, BLOCK, x.shape[1])
     kept = np.linspace(len(blocks) - 1, 0, min(len(blocks), capacity // BLOCK)).round().astype(np.int64)[::-1]
     return blocks[kept].reshape(-1, x.shape[1])
-
-
-@compiled
-def _next_change(trace: Floats, start: int, limits: Floats, t2: bool, spe: bool, named: int) -> tuple[int, int, int]:
-    """The first place where an alarm starts or ends: (row of the trace, which alarm, the tag to name or -1)."""
-    for i in range(start, len(trace)):
-        for column, raised in ((T2, t2), (SPE, spe)):
-            score = trace[i, column] / limits[column]
-            if (score < _CLEAR) if raised else (score > 1):
-                return i, column, -1
-        worst = TAGS
-        for column in range(TAGS, len(limits)):
-            if abs(trace[i, column]) > abs(trace[i, worst]):
-                worst = column
-        current = abs(trace[i, TAGS + named]) if named >= 0 else 0.0
-        if abs(trace[i, worst]) > max(limits[worst], _RENAME * current):
-            return i, TAGS, worst - TAGS
-        if named >= 0 and current < _CLEAR * limits[TAGS + named]:
-            return i, TAGS, -1
-    return len(trace), 0, -1

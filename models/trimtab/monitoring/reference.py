@@ -24,7 +24,13 @@ _MAIN_VARIANCE = 0.9
 _MOST_AXES = 40
 
 _FURTHEST = 10.0
-_LEAST_TAG_LIMIT = 3.0
+_LEAST_RESIDUAL = 3.0
+_LEAST_OFFSET = 1.0
+_MATURE_ROWS = 5_000
+_SUSPECT = 0.3
+_DOMINANT = 0.7
+_NOISY = 0.05
+_WANDERING = 0.2
 _MARGIN = 1.5
 _REDUNDANT = 0.8
 
@@ -61,33 +67,49 @@ class Reference:
     """For each column of a trace."""
     row_limits: Floats
     """For the T² and SPE of a single row."""
+    caution: Floats
+    """How much each limit was widened because the record is short."""
+    usual_distance: float = 1.0
+    """The squared Mahalanobis distance that the smoothed inputs mostly keep within."""
 
     @classmethod
-    def fit(cls, x: Floats, caution: float) -> Self:
-        """Fit to most of the rows and set limits on all, so that they allow for rows that were not fitted.
+    def fit(cls, x: Floats, seen: int) -> Self:
+        """Fit to seven blocks in ten and set limits on all, so that the limits allow for rows that were not fitted.
 
-        `caution` widens the limits of the tags.
+        `x` stands for `seen` rows.
         """
-        centre, deviation = x.mean(axis=0), x.std(axis=0)
+        centre = x.mean(axis=0)
+        centred = x - centre
+        deviation = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(x))
         varies = deviation > 1e-12 * np.abs(centre) + 1e-50
-        scale = varies / np.where(varies, deviation, 1.0)
-        fitted = (x[np.arange(len(x)) // BLOCK % 10 % 3 != 2] - centre) * scale
+        scale, count = varies / np.where(varies, deviation, 1.0), max(int(varies.sum()), 1)
+        fitted = centred[np.arange(len(x)) // BLOCK % 10 % 3 != 2] * scale
         variances, axes = _principal_axes(fitted)
-        total, count = variances.sum(), int(varies.sum())
-        kept = min(_MOST_AXES, count, max(len(fitted) // 4, 1))
-        main = min(int(np.searchsorted(variances.cumsum(), _MAIN_VARIANCE * total)) + 1, max(count - 1, 1), kept)
+        kept = min(_MOST_AXES, count, len(fitted) // 4)
+        main = int(np.searchsorted(variances.cumsum(), _MAIN_VARIANCE * variances.sum())) + 1
         left_out = variances[kept:].sum() / max(count - kept, 1)
         variances, axes = np.append(variances[:kept], left_out) + _RIDGE, np.ascontiguousarray(axes[:kept])
         precision = 1 / variances[-1] + (1 / variances[:-1] - 1 / variances[-1]) @ np.square(axes)
-        unset = np.full(TAGS + len(centre), np.inf)
-        draft = cls(centre, scale, axes, variances, main, precision**-0.5, unset, unset[:TAGS])
-        single = draft.departures(x)
-        row_limits = np.maximum(_nearly_largest(single[::2, :TAGS]), 1e-3)
-        draft = replace(draft, row_limits=row_limits)
-        usual = _nearly_largest(np.abs(draft.smooth(single, np.zeros(len(unset)))[::10]))
-        limits = np.maximum(_MARGIN * usual, _LEAST_TAG_LIMIT) * caution
-        limits[:TAGS] = np.maximum(_MARGIN * usual[:TAGS], row_limits)
-        return replace(draft, limits=limits)
+        unset = np.empty(0)
+        draft = cls(
+            centre, scale, axes, variances, min(main, count - 1, kept) or 1, precision**-0.5, unset, unset, unset
+        )
+        return draft._calibrated(x, seen)
+
+    def _calibrated(self, x: Floats, seen: int) -> Self:
+        single = self.departures(x)
+        row_limits = np.maximum(_percentile(single[::2, :TAGS], 0.99), _RIDGE)
+        scatter = single[::5].var(axis=0)
+        trace = _smooth(single, single[:BLOCK].mean(axis=0), row_limits)[::10].copy()
+        # A statistic that wanders slowly has shown little of its range in a short record; noise shows it all at once.
+        wander = np.clip((trace.var(axis=0) / (scatter + 1e-12) - _NOISY) / (_WANDERING - _NOISY), 0.0, 1.0)
+        caution = 1 + wander * max((_MATURE_ROWS / seen) ** 0.5 - 1, 0.0)
+        limits = _MARGIN * _percentile(np.abs(trace), 0.99)
+        limits[:TAGS] = np.sqrt(caution[:TAGS]) * np.maximum(limits[:TAGS], row_limits)
+        limits[TAGS:] = caution[TAGS:] * np.maximum(limits[TAGS:], _LEAST_RESIDUAL)
+        limits[TAGS:] = np.maximum(limits[TAGS:], _LEAST_OFFSET / self.residual_scale)
+        distance = float(_percentile(distances(trace, self.axes, self.variances, self.residual_scale), 0.9))
+        return replace(self, limits=limits, row_limits=row_limits, caution=caution, usual_distance=max(distance, 1.0))
 
     def departures(self, x: Floats) -> Floats:
         """The columns of a trace, for each row by itself."""
@@ -96,6 +118,15 @@ class Reference:
     def smooth(self, departures: Floats, last: Floats) -> Floats:
         """Turn departures, in place, into the trace that goes on from `last`."""
         return _smooth(departures, last, self.row_limits)
+
+    def suspects_a_tag(self, level: Floats) -> bool:
+        """Whether one tag, though perhaps still under its limit, accounts for most of an unusual departure."""
+        worst = TAGS + int(np.abs(level[TAGS:]).argmax())
+        distance = distances(level[None], self.axes, self.variances, self.residual_scale)[0]
+        residual = abs(level[worst])
+        return bool(
+            residual > _SUSPECT * self.limits[worst] and residual**2 > max(_DOMINANT * distance, self.usual_distance)
+        )
 
     def repair(self, tag: int) -> Repair | None:
         """None unless the other tags explain most of this one."""
@@ -118,11 +149,26 @@ def _principal_axes(standard: Floats) -> tuple[Floats, Floats]:
     return np.maximum(variances[::-1], 0.0), axes.T[::-1]
 
 
-def _nearly_largest(values: Floats) -> Floats:
-    """The 99th percentile of each column."""
-    rank = int(0.99 * len(values))
+def _percentile(values: Floats, share: float) -> Floats:
+    rank = int(share * len(values))
     percentile: Floats = np.partition(values, rank, axis=0)[rank]
     return percentile
+
+
+@compiled
+def distances(trace: Floats, axes: Floats, variances: Floats, residual_scale: Floats) -> Floats:
+    """The squared Mahalanobis distance of the smoothed inputs, recovered from their residuals."""
+    out, pull = np.zeros(len(trace)), np.empty(len(residual_scale))
+    for i in range(len(trace)):
+        for j in range(len(pull)):
+            pull[j] = trace[i, TAGS + j] / residual_scale[j]
+            out[i] += pull[j] * pull[j] * variances[-1]
+        for a in range(len(axes)):
+            along = 0.0
+            for j in range(len(pull)):
+                along += axes[a, j] * pull[j]
+            out[i] += along * along * (variances[a] - variances[-1])
+    return out
 
 
 @compiled
