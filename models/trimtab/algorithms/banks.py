@@ -15,7 +15,7 @@ Singles = NDArray[np.float32]
 _SHARPNESS = 16
 _LEADERS = 3
 _SMALLEST_SHARE = 0.005
-_CHUNK_BYTES = 65_536
+_CHUNK_BYTES = 32_768
 
 
 class Member(NamedTuple):

@@ -32,8 +32,8 @@ _KEPT_PER_LABEL = 0.99
 _PRIOR_LABELS = 2.0
 _PRIOR_LOSS = 0.5
 _LOSS_FLOOR = 2e-6
-TURN=2
-LONGEST=200
+TURN = 2
+LONGEST = 200
 
 
 @record("classifier_bank.state")
@@ -144,14 +144,18 @@ class ClassifierBank(Adapter[State, Model]):
             if forest is None or forest.counts.shape[1::2] != (nodes, classes):
                 forest, due = Forest.bare(nodes, classes, forest.grown if forest else 0), TREES
             else:
-                pace = min(max(window // (TURN*TREES), _REFRESH_LABELS), LONGEST, max(state.seen // (TURN*TREES), 1))
+                pace = min(
+                    max(window // (TURN * TREES), _REFRESH_LABELS), LONGEST, max(state.seen // (TURN * TREES), 1)
+                )
                 forest = forest.counted(features[-pending:], y[-pending:])
                 due = min(state.seen // pace - state.refreshed // pace, TREES)
             if due:
                 seed = self.seed * len(FORESTS) + number
                 forest = forest.regrown(due, features[-rows:], y[-rows:], view.columns(blocks), seed)
             forests.append(forest)
-        model = replace(model, forests=tuple(forests), discriminants=tuple(item.fit(item.sums.shape[2]) for item in moments))
+        model = replace(
+            model, forests=tuple(forests), discriminants=tuple(item.fit(item.sums.shape[2]) for item in moments)
+        )
         return replace(state, model=model, moments=moments, refreshed=state.seen, refreshed_row=state.row)
 
 
@@ -170,7 +174,7 @@ def _surveyed(state: State) -> State:
     """Choose tags and scales afresh, and empty the moments, which were in the old ones."""
     features, classes = state.features.newest(), state.model.shares.shape[1]
     view = View.of(features, state.model.labels.newest())
-    reach = min(neighbours.WINDOWS[-1], state.features.capacity)
+    reach = min(neighbours.WINDOWS.item(-1), state.features.capacity)
     known = Window(reach).extended(view.standardised(features[-reach:], view.tags))
     moments = tuple(Moments.empty(len(view.columns(*inputs)), classes) for inputs in DISCRIMINANTS)
     return replace(state, model=replace(state.model, view=view, known=known), moments=moments, surveyed=state.seen)

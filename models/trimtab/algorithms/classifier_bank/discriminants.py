@@ -47,8 +47,10 @@ class Moments:
         intercepts = np.where(counts > _FORGOTTEN, np.log(counts) - 0.5 * (slopes * means).sum(axis=1), -np.inf)
         return np.concatenate([slopes, intercepts[:, None, :]], axis=1)
 
-SHRINK=0
-POW=2
+
+SHRINK = 0
+POW = 2
+
 
 @compiled
 def vote(fits: Floats, values: Singles, out: Singles) -> None:

@@ -1,102 +1,137 @@
 """The regression bank's members, and how they predict."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from trimtab.algorithms.banks import Member
-from trimtab.algorithms.regression_bank.ridge import PENALTIES
+from trimtab.algorithms.banks import Member, Singles, Window
+from trimtab.algorithms.nearest import nearest
+from trimtab.algorithms.regression_bank.ridge import FITS, Fit
+from trimtab.algorithms.regression_bank.view import BLOCKS, GIVEN_BLOCKS, View
 from trimtab.arrays import Floats, Ints, compiled
 from trimtab.snapshot import record
+
+SIMILAR_ROWS = 1000
+_WINDOWS = np.array([SIMILAR_ROWS])
+_CORRECTED = FITS.index(Fit(3, 1e-2, 1))
+"""The fit that is corrected by its errors on similar rows."""
+_FADING = 0.9
 
 _MEMORIES = (
     ("short memory", "the last few labels"),
     ("short memory", "about the last 10 labels"),
     ("medium memory", "about the last 100 labels"),
-    ("long memory", "all labels"),
+    ("long memory", "the last few thousand labels"),
 )
-_FADING = 0.9
-_FITS = [
-    (Member(family, f"linear fit to {labels}, on {inputs}{bias}"), penalty)
-    for bias in ("", ", with a fading bias update", ", with a bias update")
-    for family, labels in _MEMORIES
-    for penalty in PENALTIES
-    for inputs in ("current readings", "current and earlier readings")
-]
+_SHAPES = {
+    1: "linear fit to {}, on current readings",
+    GIVEN_BLOCKS: "linear fit to {}, on current and earlier readings",
+    BLOCKS: "curved fit to {}, on current and earlier readings",
+}
+_MODELS = (
+    *(Member(_MEMORIES[fit.memory][0], _SHAPES[fit.blocks].format(_MEMORIES[fit.memory][1])) for fit in FITS),
+    Member("neighbours", "linear fit corrected by the most similar labelled rows"),
+)
+_BIASES = ("", ", with a fading bias update", ", with a bias update")
 _NAIVE = ("the last label", "the smoothed last labels", "the median of recent labels")
 
-MEMBERS = (*(member for member, _ in _FITS), *(Member("labels only", description) for description in _NAIVE))
-PRIOR_LOSSES = np.array([1.0 if penalty >= 1 else 1.2 for _, penalty in _FITS] + [1.0] * len(_NAIVE))
+MEMBERS = (
+    *(Member(family, description + bias) for bias in _BIASES for family, description in _MODELS),
+    *(Member("labels only", description) for description in _NAIVE),
+)
+PRIOR_LOSSES = np.array([*(1.0 if fit.penalty >= 1 else 1.2 for fit in FITS), 1.2] * len(_BIASES) + [1.0] * len(_NAIVE))
 """Until labels say otherwise, cautious members are trusted more."""
 
 
 @record("regression_bank.model")
 class Model:
-    columns: Ints
-    """The features in use, among [readings, context]."""
+    view: View
     limits: Floats
-    """(2, features): features are clipped to these."""
+    """(2, columns in use): features are clipped to these."""
     origin: Floats
-    """All features of the newest labelled row."""
+    """The columns in use of the newest labelled row."""
     row: int
     """That row's number."""
     slopes: Floats
     levels: Floats
     """Each fit's value at the origin."""
+    known: Window
+    """The standardised readings of recent labelled rows."""
+    labels: Window
     naive: Floats
     """The members that ignore the readings. The first is the origin's label."""
-    lowest: float
-    highest: float
+    bounds: Floats
+    """No member answers below the first of these or above the second."""
     weights: Floats
 
-    def predict(self, features: Floats, rows: Ints) -> tuple[Floats, NDArray[np.float32]]:
+    def predict(self, features: Floats, rows: Ints) -> tuple[Floats, Singles]:
         """The values, and each member's difference from them, which single precision holds at any offset."""
-        values, members = np.empty(len(rows)), np.empty((len(rows), len(self.weights)), np.float32)
-        steps = features.take(self.columns, axis=1).clip(*self.limits) - self.origin[self.columns]
+        features = np.minimum(np.maximum(features.take(self.view.columns, axis=1), self.limits[0]), self.limits[1])
+        expanded, standard = self.view.expand(np.concatenate([features, self.origin[None]]))
+        known, scales = self.known.newest(), self.view.scales
+        places, distances = nearest(known, standard.astype(np.float32), _WINDOWS)
+        gradient = self.slopes[: len(scales), _CORRECTED] / np.where(scales > 0, scales, np.inf)
+        similar = _by_similar_rows(
+            known, self.labels.newest(), standard, gradient, places[0], distances[0], self.naive[0]
+        )
+        values, members = np.empty(len(rows)), np.empty((len(rows), len(MEMBERS)), np.float32)
         fading = _FADING ** np.abs(rows - self.row)
-        _predict(
-            steps,
-            fading,
-            self.slopes,
-            self.levels,
-            self.naive,
-            self.lowest,
-            self.highest,
-            self.weights,
-            values,
-            members,
+        _blend(
+            expanded, similar, fading, self.slopes, self.levels, self.naive, self.bounds, self.weights, values, members
         )
         return values, members
 
 
 @compiled
-def _predict(
-    steps: Floats,
+def _by_similar_rows(
+    known: Singles, y: Floats, queries: Floats, gradient: Floats, places: Ints, distances: Singles, last: float
+) -> Floats:
+    """The neighbours' labels, each carried along the gradient to the query, and weighed by closeness."""
+    values = np.empty(len(queries))
+    for query in range(len(queries)):
+        change = total = 0.0
+        # The last query is the origin, which must not be explained by its own label.
+        for place in range(query == len(queries) - 1, places.shape[1]):
+            row, weight = places[query, place], 1 / (distances[query, place] + 1e-6)
+            estimate = y[row] - last
+            for tag in range(len(gradient)):
+                estimate += gradient[tag] * (queries[query, tag] - known[row, tag])
+            change, total = change + weight * estimate, total + weight
+        values[query] = last + (change / total if total > 0 else 0.0)
+    return values
+
+
+@compiled
+def _blend(
+    features: Floats,
+    similar: Floats,
     fading: Floats,
     slopes: Floats,
     levels: Floats,
     naive: Floats,
-    lowest: float,
-    highest: float,
+    bounds: Floats,
     weights: Floats,
     values: Floats,
-    members: NDArray[np.float32],
+    members: Singles,
 ) -> None:
-    fits, last = len(levels), naive[0]
-    changes, member = np.empty(fits), np.empty(len(weights))
-    for row in range(len(steps)):
+    """`features` and `similar` have one more row than `values`, for the origin."""
+    fits, models, last = len(levels), len(levels) + 1, naive[0]
+    changes, member = np.empty(models), np.empty(len(weights))
+    for row in range(len(values)):
         changes[:] = 0
         for feature in range(len(slopes)):
+            step = features[row, feature] - features[-1, feature]
             for fit in range(fits):
-                changes[fit] += steps[row, feature] * slopes[feature, fit]
-        for fit in range(fits):
-            member[fit] = levels[fit] + changes[fit]
-            member[fits + fit] = member[fit] + fading[row] * (last - levels[fit])
-            member[2 * fits + fit] = last + changes[fit]
+                changes[fit] += step * slopes[feature, fit]
+        changes[fits] = similar[row] - similar[-1]
+        for i in range(models):
+            level = levels[i] if i < fits else similar[-1]
+            member[i] = level + changes[i]
+            member[models + i] = member[i] + fading[row] * (last - level)
+            member[2 * models + i] = last + changes[i]
         for i in range(len(naive)):
-            member[3 * fits + i] = naive[i]
+            member[3 * models + i] = naive[i]
         change = 0.0
         for i in range(len(member)):
-            member[i] = min(max(member[i], lowest), highest)
+            member[i] = min(max(member[i], bounds[0]), bounds[1])
             change += weights[i] * (member[i] - last)
         values[row] = last + change
         for i in range(len(member)):

@@ -1,19 +1,41 @@
-"""Ridge regressions with several memories and penalties, from running moments."""
+"""Ridge regressions with several memories, penalties and feature sets, from running moments."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.arrays import Floats, compiled
+from trimtab.algorithms.regression_bank.view import BLOCKS, GIVEN_BLOCKS
+from trimtab.arrays import Floats, Ints, compiled
 from trimtab.snapshot import record
 
-FORGETTING = np.array([0.6, 0.9, 0.99, 1.0])
+
+class Fit(NamedTuple):
+    memory: int
+    penalty: float
+    blocks: int
+    """How many of each tag's features it uses."""
+
+
+_FORGETTING = np.array([0.6, 0.9, 0.99, 0.9998])
 """What a label leaves of the earlier ones, in each memory. The longest memory comes last."""
-PENALTIES = np.array([1e-4, 1e-2, 1.0])
+FITS = (
+    *(Fit(memory, penalty, blocks) for memory in (0, 1) for penalty in (1e-2, 1.0) for blocks in (GIVEN_BLOCKS, 1)),
+    *(
+        Fit(memory, penalty, blocks)
+        for memory in (2, 3)
+        for penalty in (1e-4, 1e-2, 1.0)
+        for blocks in (BLOCKS, GIVEN_BLOCKS, 1)
+    ),
+)
+"""Fits of one memory and penalty stand together, widest first, because they share one elimination."""
+_MEMORIES, _PENALTIES, _BLOCKS = map(np.array, zip(*FITS, strict=True))
 _ROUNDING = 1e-13
+_FORGOTTEN = 1e-12
 
 
 @record("regression_bank.moments")
 class Moments:
-    """Weighted moments of [features, label] in each memory. They are kept centred, so offsets cost no precision."""
+    """Weighted moments of [label, features] in each memory. They are kept centred, so offsets cost no precision."""
 
     weights: Floats
     means: Floats
@@ -22,40 +44,53 @@ class Moments:
 
     @classmethod
     def empty(cls, features: int) -> "Moments":
-        memories, width = len(FORGETTING), features + 1
+        memories, width = len(_FORGETTING), features + 1
         return cls(np.zeros(memories), np.zeros((memories, width)), np.zeros((memories, width * (width + 1) // 2)))
 
     def updated(self, features: Floats, y: Floats) -> "Moments":
         moments = Moments(self.weights.copy(), self.means.copy(), self.scatters.copy())
-        _absorb(moments.weights, moments.means, moments.scatters, FORGETTING, np.column_stack([features, y]))
+        rows = np.concatenate([y[:, None], features], axis=1)
+        _absorb(moments.weights, moments.means, moments.scatters, _FORGETTING, rows)
         return moments
 
-    def fit(self, short: int, origin: Floats) -> tuple[Floats, Floats]:
-        """Slopes (features, fits) and each fit's value at `origin`.
-
-        Fits are ordered by memory, then penalty, then by whether they use the first `short` features or all.
-        """
-        fits = 2 * len(FORGETTING) * len(PENALTIES)
-        slopes, levels = np.zeros((len(origin), fits)), np.empty(fits)
-        _fit(self.weights, self.means, self.scatters, PENALTIES, short, origin, slopes, levels)
+    def fit(self, origin: Floats) -> tuple[Floats, Floats]:
+        """The slopes, as (features, fits), and each fit's value at `origin`."""
+        slopes, levels = np.zeros((len(origin), len(FITS))), np.empty(len(FITS))
+        widths = _BLOCKS * (len(origin) // BLOCKS)
+        _fit(self.weights, self.means, self.scatters, _MEMORIES, _PENALTIES, widths, origin, slopes, levels)
         return slopes, levels
 
 
 @compiled
 def _absorb(weights: Floats, means: Floats, scatters: Floats, forgetting: Floats, rows: Floats) -> None:
-    width = rows.shape[1]
-    step = np.empty(width)
+    """Merge the rows' own weighted mean and scatter into each memory."""
+    count, width = rows.shape
     for memory in range(len(forgetting)):
         kept, mean = forgetting[memory], means[memory]
-        for row in range(len(rows)):
-            weights[memory] = kept * weights[memory] + 1
-            share = 1 / weights[memory]
+        used = min(count, int(np.log(_FORGOTTEN) / np.log(kept)))
+        # Measuring from the newest row keeps a constant column at exactly zero.
+        centred, centre, roots = np.empty((used + 1, width)), np.zeros(width), np.empty(used)
+        weight, added = 1.0, 0.0
+        for age in range(used):
             for i in range(width):
-                step[i] = rows[row, i] - mean[i]
-                mean[i] += share * step[i]
-                line, factor = scatters[memory, i * (i + 1) // 2 :], (1 - share) * step[i]
-                for j in range(i + 1):
-                    line[j] = kept * line[j] + factor * step[j]
+                centred[age, i] = rows[count - 1 - age, i] - rows[count - 1, i]
+                centre[i] += weight * centred[age, i]
+            roots[age], added, weight = np.sqrt(weight), added + weight, weight * kept
+        earlier = weight * weights[memory]
+        weights[memory] = earlier + added
+        for i in range(width):
+            centre[i] /= added
+            shift = centre[i] + (rows[count - 1, i] - mean[i])
+            mean[i] += shift * (added / weights[memory])
+            centred[used, i] = shift * np.sqrt(earlier * added / weights[memory])
+        for age in range(used):
+            for i in range(width):
+                centred[age, i] = (centred[age, i] - centre[i]) * roots[age]
+        products = np.dot(centred.T, centred)
+        for i in range(width):
+            line = scatters[memory, i * (i + 1) // 2 :]
+            for j in range(i + 1):
+                line[j] = weight * line[j] + products[i, j]
 
 
 @compiled
@@ -63,47 +98,57 @@ def _fit(
     weights: Floats,
     means: Floats,
     scatters: Floats,
+    memories: Ints,
     penalties: Floats,
-    short: int,
+    widths: Ints,
     origin: Floats,
     slopes: Floats,
     levels: Floats,
 ) -> None:
     features = len(origin)
     # Features are scaled by their spread in the longest memory: a tag that has been quiet lately gains no leverage.
-    scale = np.ones(features + 1)
+    scale = np.empty(features)
     for i in range(features):
-        spread = np.sqrt(scatters[-1, i * (i + 3) // 2] / weights[-1])
-        scale[i] = 1 / spread if spread > max(_ROUNDING * abs(means[-1, i]), 1e-150) else 0.0
+        spread = np.sqrt(scatters[-1, (i + 1) * (i + 4) // 2] / weights[-1])
+        scale[i] = 1 / spread if spread > max(_ROUNDING * abs(means[-1, i + 1]), 1e-150) else 0.0
     system, solution = np.empty((features, features + 1)), np.empty(features)
-    fit = 0
-    for memory in range(len(weights)):
-        for penalty in penalties:
-            for i in range(features + 1):
-                line, factor = scatters[memory, i * (i + 1) // 2 :], scale[i] / weights[memory]
-                for j in range(min(i + 1, features)):
-                    system[j, i] = line[j] * factor * scale[j]
-            _eliminate(system, penalty)
-            # The leading block of the eliminated system is that of the first features alone, so it serves both fits.
-            for used in (short, features):
-                levels[fit] = means[memory, features]
-                for i in range(used - 1, -1, -1):
-                    rest = system[i, features]
-                    for j in range(i + 1, used):
-                        rest -= system[i, j] * solution[j]
-                    solution[i] = rest / system[i, i]
-                    slopes[i, fit] = solution[i] * scale[i]
-                    levels[fit] += slopes[i, fit] * (origin[i] - means[memory, i])
-                fit += 1
+    widest = 0
+    for fit in range(len(memories)):
+        memory, used = memories[fit], widths[fit]
+        if fit == 0 or used >= widths[fit - 1]:
+            widest = used
+            for i in range(used):
+                line, factor = scatters[memory, (i + 1) * (i + 2) // 2 :], scale[i] / weights[memory]
+                system[i, used] = line[0] * factor
+                for j in range(i + 1):
+                    system[j, i] = line[j + 1] * factor * scale[j]
+            _eliminate(system, used, penalties[fit])
+        # The leading block of an eliminated system is that of its first features alone.
+        levels[fit] = means[memory, 0]
+        for i in range(used - 1, -1, -1):
+            rest, row, solved = system[i, widest], system[i, i + 1 : used], solution[i + 1 : used]
+            for j in range(len(row)):
+                rest -= row[j] * solved[j]
+            solution[i] = rest / system[i, i]
+            slopes[i, fit] = solution[i] * scale[i]
+            levels[fit] += slopes[i, fit] * (origin[i] - means[memory, i + 1])
 
 
 @compiled
-def _eliminate(system: Floats, penalty: float) -> None:
+def _eliminate(system: Floats, size: int, penalty: float) -> None:
     """Gaussian elimination of the upper triangle of [covariance + penalty·I | right side], in place."""
-    for i in range(len(system)):
-        line = system[i, i:]
-        for k in range(i):
-            above, factor = system[k, i:], system[k, i] / system[k, k]
+    inverses = np.empty(size)
+    for i in range(size):
+        line = system[i, i : size + 1]
+        # Four rows at a time, because storing `line` is what limits the speed.
+        for k in range(0, i - 3, 4):
+            a, b, c, d = system[k, i:], system[k + 1, i:], system[k + 2, i:], system[k + 3, i:]
+            p, q, r, s = a[0] * inverses[k], b[0] * inverses[k + 1], c[0] * inverses[k + 2], d[0] * inverses[k + 3]
             for j in range(len(line)):
-                line[j] -= factor * above[j]
+                line[j] -= p * a[j] + q * b[j] + r * c[j] + s * d[j]
+        for k in range(i - i % 4, i):
+            a, p = system[k, i:], system[k, i] * inverses[k]
+            for j in range(len(line)):
+                line[j] -= p * a[j]
         line[0] = max(line[0], 0.0) + penalty
+        inverses[i] = 1 / line[0]
