@@ -1,17 +1,18 @@
-"""Bytes to readings."""
+"""Bytes to readings. The format is found from the bytes, whatever the sender claims."""
 
-import gzip
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
-
-import numpy as np
-import orjson
-import polars as pl
+from typing import Any
 
 from trimtab.config import ModelConfig
-from trimtab.errors import Warnings
-from trimtab.readings import Readings, Table
+from trimtab.errors import InputError, Warnings
+from trimtab.readings import Readings
+from trimtab_service.ingest import native, vendors
+from trimtab_service.ingest.containers import Document, unwrap
+from trimtab_service.ingest.context import Context
+from trimtab_service.ingest.names import identifier, listed
+from trimtab_service.ingest.tables import choose_sheet, read_sheet
+from trimtab_service.ingest.telegraf import read_metrics
 
 
 @dataclass(frozen=True)
@@ -20,23 +21,39 @@ class Upload:
     readings: Readings
 
 
-def to_micros(text: str) -> int:
-    time = datetime.fromisoformat(text)
-    return round(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1e6)
-
-
 def read_batch(data: bytes, config: ModelConfig, warnings: Warnings, known_tags: Sequence[str] = ()) -> Upload:
-    data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    batch_id = None
-    if data.lstrip().startswith(b"{"):
-        body = orjson.loads(data)
-        batch_id = body.get("batch_id")
-        rows = body.get("rows") or [dict(zip(body["columns"], row, strict=True)) for row in body["data"]]
-        frame = pl.DataFrame(rows, infer_schema_length=None)
-    else:
-        frame = pl.read_csv(data, infer_schema_length=None)
-    times = np.array([to_micros(time) for time in frame["timestamp"]]) if "timestamp" in frame else None
-    targets = frame[config.target].to_list() if config.target in frame else None
-    frame = frame.drop("timestamp", config.target, strict=False).cast(pl.Float64, strict=False)
-    values = frame.to_numpy(order="c", writable=True)
-    return Upload(batch_id, Table(tuple(frame.columns), values, times, None, targets))
+    """Every tag in a body. Those that the configuration or `known_tags` name come back in that spelling."""
+    context = Context(config, warnings, known_tags)
+    content = unwrap(data, context)
+    if not isinstance(content, Document):
+        return Upload(None, read_sheet(choose_sheet(content, context), context))
+    body = content.body
+    batch_id = identifier(body.get("batch_id"), "batch_id") if isinstance(body, dict) else None
+    return Upload(batch_id, read_document(body, context))
+
+
+def read_document(body: Any, context: Context) -> Readings:
+    if isinstance(body, list):
+        first = body[0] if body and isinstance(body[0], dict) else {}
+        body = {"metrics" if "fields" in first else "Items" if "Items" in first else "rows": body}
+    if "columns" in body:
+        return native.read_columns(body["columns"], body.get("data", body.get("rows")), context)
+    if "rows" in body:
+        return native.read_rows(body["rows"], context)
+    if isinstance(body.get("metrics"), list) or "fields" in body:
+        return read_metrics([body] if "fields" in body else body["metrics"], context)
+    if body.keys() & {"Items", "Errors", "WebId"}:
+        return vendors.read_pi(body, context)
+    data = body.get("data")
+    if "statusCode" in body or (isinstance(data, dict) and all(map(_is_objects, data.values()))):
+        return vendors.read_canary(body, context)
+    if _is_objects(data) and "batch_id" not in body and (not data or data[0].keys() & {"samples", "er", "es"}):
+        return vendors.read_ip21(body, context)
+    found = f" Its keys are {listed(body)}." if body else ""
+    raise InputError(
+        f"The JSON needs `rows`, or `columns` and `data`, or to come from PI Web API, IP.21, Canary or Telegraf.{found}"
+    )
+
+
+def _is_objects(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value[:1])

@@ -1,3 +1,33 @@
 """Limits on what is decoded. Those on tags, rows, cells and names are in trimtab.limits."""
 
+from trimtab.errors import LimitError
+from trimtab.limits import MAX_CELLS, MAX_ROWS, MAX_TAGS
+
 MAX_BODY_BYTES = 256 * 2**20
+MAX_UNPACKED_BYTES = 512 * 2**20
+# These formats become Python objects, which take many times the room of their text.
+MAX_JSON_BYTES = MAX_LINE_PROTOCOL_BYTES = 128 * 2**20
+MAX_WORKBOOK_BYTES = 256 * 2**20
+MAX_WORKBOOK_CELLS = 20_000_000
+MAX_WORKBOOK_PARTS = 2_000
+MAX_NESTING = 1_024  # orjson's own
+MAX_COLUMNS = 3 * MAX_TAGS + 10  # a time, a value and a quality for each tag
+MAX_FILE_CELLS = 2 * MAX_CELLS
+MAX_LINE_BYTES = 2**20
+MAX_LAB_RESULTS = 1_000_000
+FIRST_YEAR, LAST_YEAR = 1900, 2199
+
+
+def check(count: int, limit: int, what: str, fix: str = "Send it in parts.") -> None:
+    if count > limit:
+        raise LimitError(f"The data has more than {limit:,} {what}. {fix}")
+
+
+def check_tags(count: int) -> None:
+    check(count, MAX_TAGS, "tags", "Send only the tags that the model needs.")
+
+
+def check_table(rows: int, tags: int) -> None:
+    check_tags(tags)
+    check(rows, MAX_ROWS, "rows")
+    check(rows * tags, MAX_CELLS, "cells")

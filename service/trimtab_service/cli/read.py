@@ -1,0 +1,113 @@
+"""`trimtab read`: what Trimtab understands of a file, as clean CSV."""
+
+import csv
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from trimtab.config import ModelConfig
+from trimtab.engine.lab_results import label_key, supersedes
+from trimtab.errors import Warnings
+from trimtab.readings import Label, LabResult, Table, class_key
+from trimtab_service.cli.options import ConfigFile, DataFile, Settings, load_config, print_warnings
+from trimtab_service.core.export import csv_text, iso_time, number_text
+
+_FLAGS = {"H": "valid; above the warning limit", "L": "valid; below the warning limit"}
+
+
+def read(
+    file: DataFile,
+    config_file: ConfigFile = None,
+    settings: Settings = None,
+    labels: Annotated[bool, typer.Option("--labels", help="Read lab results, and say what became of each.")] = False,
+) -> None:
+    """Print what Trimtab understands of a file, as clean CSV."""
+    from trimtab.engine.grid import as_rows
+    from trimtab_service.ingest.batches import read_batch
+    from trimtab_service.ingest.labels import read_all_labels
+
+    config = load_config(config_file, settings, defaults={"task": "regression"})
+    warnings = Warnings()
+    if labels:
+        lines = _label_lines(read_all_labels(file.read_bytes(), config, warnings))
+    else:
+        readings = read_batch(file.read_bytes(), config, warnings).readings
+        lines = _reading_lines(as_rows(readings, config, warnings), config)
+    print_warnings(warnings.as_list())
+    _print_csv(lines)
+
+
+def _print_csv(lines: Iterable[list[str]]) -> None:
+    # As bytes, so that the output is the same UTF-8 whatever the console's code page.
+    remaining = iter(lines)
+    while some := list(islice(remaining, 1_000)):
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(some)
+        sys.stdout.buffer.write(text.getvalue().encode())
+    sys.stdout.buffer.flush()
+
+
+def _label_text(label: Label | None) -> str:
+    if isinstance(label, str):
+        return csv_text(label)
+    return "" if label is None else number_text(label) if isinstance(label, float) else class_key(label)
+
+
+def _reading_lines(table: Table, config: ModelConfig) -> Iterator[list[str]]:
+    timed, labelled = table.times is not None, table.targets is not None
+    yield [*["timestamp"] * timed, *map(csv_text, table.tags), *[csv_text(config.target)] * labelled]
+    for row, values in enumerate(table.values):
+        time = [] if table.times is None else [iso_time(int(table.times[row]))]
+        label = [] if table.targets is None else [_label_text(table.targets[row])]
+        yield [*time, *map(number_text, values.tolist()), *label]
+
+
+def _label_lines(results: list[LabResult]) -> Iterator[list[str]]:
+    histories: dict[tuple[str, str], list[LabResult]] = {}
+    for result in results:
+        histories.setdefault((label_key(result), (result.analysis or "").casefold()), []).append(result)
+    standing = [(_standing(history), history) for history in histories.values()]
+    standing.sort(key=lambda item: (item[0].row or 0, item[0].sampled_at or 0))
+    by_row = any(result.row is not None for result in results)
+    yield ["sample_id", "analysis", "sampled_at", *["row"] * by_row, "value", "qualifier", "outcome"]
+    for result, history in standing:
+        yield [
+            csv_text(result.sample_id or ""),
+            csv_text(result.analysis or ""),
+            "" if result.sampled_at is None else iso_time(result.sampled_at),
+            *[_label_text(result.row)] * by_row,
+            _label_text(result.value),
+            result.qualifier,
+            "; ".join(_outcome(result, history)) or "valid",
+        ]
+
+
+def _standing(history: list[LabResult]) -> LabResult:
+    standing = history[0]
+    for result in history[1:]:
+        standing = result if supersedes(result, standing) else standing
+    return standing
+
+
+def _outcome(result: LabResult, history: list[LabResult]) -> Iterator[str]:
+    def said(line: LabResult) -> str:
+        return line.qualifier.strip("HL") + _label_text(line.value)
+
+    others = dict.fromkeys(said(line) for line in history if line.value is not None and said(line) != said(result))
+    if result.value is None:
+        yield "withdrawn" + (f"; {' and '.join(others)} must be unlearned" if others else "")
+        return
+    if result.qualifier:
+        yield _FLAGS.get(result.qualifier, "a bound; not a measurement")
+    if isinstance(result.value, str | bool):
+        yield "class label"
+    if others:
+        yield f"replaces {' and '.join(others)}"
+    elif any(line.sampled_at != result.sampled_at for line in history):
+        yield "sample time corrected"
+    elif sum(line.value is not None for line in history) > 1:
+        yield "resent; counts once"

@@ -1,0 +1,113 @@
+"""Takes the wrapping off a body and finds its format, from the bytes alone."""
+
+import gzip
+import io
+import re
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import charset_normalizer
+import orjson
+
+from trimtab.errors import InputError, LimitError
+from trimtab_service.ingest import limits
+from trimtab_service.ingest.context import Context
+from trimtab_service.ingest.delimited import read_delimited
+from trimtab_service.ingest.sheets import Sheet
+from trimtab_service.ingest.telegraf import is_line_protocol, line_protocol_metrics
+from trimtab_service.ingest.workbooks import read_workbook
+
+_JSON_START = re.compile(rb"\s*(?:\{|\[\s*[\[{\]]|\[[^\n]*\]\s*\Z(?<![A-Za-z]\])|//)")
+# Strings are matched too, so that nothing inside one is touched.
+_NOT_JSON = re.compile(
+    rb'"(?:[^"\\]++|\\.)*+"?|(?<=[\s:,\[])([-+]?(?:nan(?:\(ind\))?|inf(?:inity)?|1\.#[a-z]+\d*|[\d.]++e\+?\d{3,}|\d{300,}))',
+    re.IGNORECASE | re.DOTALL,
+)
+_FORMATS = "Send CSV, xlsx, JSON or line protocol, gzipped or not."
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
+    b"%PDF": "a PDF document",
+    b"PAR1": "a Parquet file",
+    b"BZh91AY": "compressed with bzip2",
+    b"\xfd7zXZ": "compressed with xz",
+    b"7z\xbc\xaf": "a 7-Zip archive",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    b"\x1f\x8b": "gzipped twice",
+}
+
+
+@dataclass(frozen=True)
+class Document:
+    """Parsed JSON. Line protocol takes the shape of Telegraf's JSON."""
+
+    body: Any
+
+
+def unwrap(data: bytes, context: Context) -> Document | list[Sheet]:
+    if data.startswith(b"\x1f\x8b"):
+        data = _gunzip(data)
+    if data.startswith(b"PK\x03\x04"):
+        return read_workbook(data)
+    for start, what in _OTHER_FORMATS.items():
+        if data.startswith(start):
+            raise InputError(f"The data is {what}. {_FORMATS}")
+    if data.startswith((b"{", b"[")) and len(data) <= limits.MAX_JSON_BYTES:
+        try:
+            return Document(orjson.loads(data))
+        except orjson.JSONDecodeError:
+            pass  # It may be JSON of a looser kind, or a table whose first name is in brackets.
+    text = _utf8(data, context.input.encoding)
+    if not text or text.isspace():
+        raise InputError("The data is empty. Check that the export succeeded.")
+    if _JSON_START.match(text):
+        return Document(_loose_json(text))
+    if re.match(rb"\s*<[?!a-zA-Z]", text):
+        raise InputError(f"The data is HTML or XML, perhaps an error page. {_FORMATS}")
+    if b"\r" in text and re.search(rb"\r(?!\n)", text):
+        text = re.sub(rb"\r\n?", b"\n", text)
+    if is_line_protocol(text):
+        return Document({"metrics": line_protocol_metrics(text, context)})
+    return [read_delimited(text, context)]
+
+
+def _gunzip(data: bytes) -> bytes:
+    limit = limits.MAX_UNPACKED_BYTES
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            # Seeking measures the content without holding it. Deflate gains at most about 1,030 to 1.
+            if len(data) * 1_100 > limit and len(data) * 20 < limit:
+                limits.check(file.seek(limit + 1), limit, "bytes once unpacked")
+                file.seek(0)
+            parts = []
+            while part := file.read(2**24):
+                parts.append(part)
+                limits.check(file.tell(), limit, "bytes once unpacked")
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"The gzip data is damaged or cut short ({error}). Send it again.") from None
+    return b"".join(parts)
+
+
+def _utf8(data: bytes, encoding: str | None) -> bytes:
+    try:
+        if encoding:
+            return data.decode(encoding).removeprefix("\ufeff").encode()
+    except UnicodeError as error:
+        raise InputError(f"The data is not {encoding} text ({error}). Check `input.encoding`.") from None
+    match = charset_normalizer.from_bytes(data, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise InputError(f"The data is not UTF-8, UTF-16 or Windows-1252 text. Set `input.encoding`. {_FORMATS}")
+    return data if match.encoding == "ascii" else str(match).encode()
+
+
+def _loose_json(text: bytes) -> Any:
+    """JSON with bare NaN and infinity, which become text, or with one object on each line."""
+    limits.check(len(text), limits.MAX_JSON_BYTES, "bytes of JSON", "Send it in parts, or as CSV.")
+    quoted = _NOT_JSON.sub(lambda match: b'"%s"' % match[1] if match[1] else match[0], text)
+    is_lines = re.match(rb"\s*\{[^\n]*\}[ \r]*\n\s*\{", quoted)
+    try:
+        return orjson.loads(b"[%s]" % re.sub(rb"\}(?=[ \r]*\n\s*\{)", b"},", quoted) if is_lines else quoted)
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg:
+            raise LimitError(f"The JSON is nested more than {limits.MAX_NESTING:,} deep. Flatten it.") from None
+        raise InputError(f"The JSON is malformed at line {error.lineno}, column {error.colno}: {error.msg}.") from None

@@ -1,0 +1,104 @@
+"""Per-tag readings, from whatever format, to Events."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from trimtab.arrays import Bools, Ints
+from trimtab.readings import Events, Label
+from trimtab_service.ingest import limits
+from trimtab_service.ingest.cells import json_cells, text_cells
+from trimtab_service.ingest.columns import Column, Place, distinct, grouped, is_blank, take
+from trimtab_service.ingest.context import Context
+from trimtab_service.ingest.dates import NONE
+from trimtab_service.ingest.names import listed
+from trimtab_service.ingest.quality import Flags, unusable
+from trimtab_service.ingest.results import read_targets
+from trimtab_service.ingest.times import read_clocks
+
+
+@dataclass(frozen=True)
+class Log:
+    """A tag, a time and a value for each reading, as they were sent."""
+
+    tags: Column
+    times: Column
+    values: Column
+    flags: Sequence[Flags]
+    place: Place
+    semicolons: bool = False
+
+
+def report_comments(context: Context, names: list[str]) -> None:
+    context.warn("text_column", f"Left out for holding text and no numbers: {listed(names)}.", len(names))
+
+
+def read_events(log: Log, context: Context, *, must_have_times: bool = True) -> Events:
+    tags, owner = _tags(log.tags, context)
+    named = owner < len(tags)
+    clocks = read_clocks(log.times, context, log.place)
+    if must_have_times:
+        clocks.require_some()
+    clocks.report(context)
+    context.warn("no_tag", "Readings without a tag name were left out.", int((~named & clocks.readable).sum()))
+    times = clocks.utc(context, owner)
+    kept = named & (times != NONE)
+    if not kept.all():
+        rows = np.flatnonzero(kept)
+        log, times, owner = _only(log, rows), times[rows], owner[rows]
+
+    bad = np.zeros(len(times), bool)
+    for flags in log.flags:
+        bad |= unusable(flags, context, log.place)
+    if isinstance(log.values, pl.Series):
+        cells = text_cells([log.values], context, log.place, semicolons=log.semicolons)
+    else:
+        cells = json_cells(log.values, context, log.place)
+    # A reading with a bad flag has been counted, whatever its value.
+    cells.values[bad] = np.nan
+    cells.texts.setdefault("", []).append(np.flatnonzero(cells.blank))
+    cells.texts = {text: [part[~bad[part]] for part in parts] for text, parts in cells.texts.items()}
+
+    wordy = cells.comments(owner.__getitem__, len(tags))
+    comments = [tag for tag, is_text in zip(tags, wordy, strict=True) if is_text and not context.knows(tag)]
+    report_comments(context, comments)
+    members = dict(zip(tags, grouped(owner, len(tags)), strict=True))
+    wanted = {tag: rows for tag, rows in members.items() if len(rows) and tag != context.target and tag not in comments}
+    cells.screen(context, [tag if tag in wanted else None for tag in tags], owner.__getitem__)
+    targets = (
+        _targets(log, members[context.target], times, bad, cells.mark, context) if context.target in members else []
+    )
+    if not wanted and not targets:
+        context.warn("no_readings", "The data holds no readings.")
+    return Events(
+        tuple(wanted),
+        tuple(times[rows] for rows in wanted.values()),
+        tuple(cells.values[rows] for rows in wanted.values()),
+        targets,
+    )
+
+
+def _tags(column: Column, context: Context) -> tuple[list[str], Ints]:
+    """The tags, and which of them each reading has. A reading without one gets the number after the last."""
+    kinds, codes = distinct(column)
+    limits.check_tags(len(kinds) // 4)
+    names = ["" if is_blank(kind) else context.tag(str(kind)) for kind in kinds]
+    numbers = {tag: number for number, tag in enumerate(dict.fromkeys(filter(None, names)))}
+    limits.check_tags(len(numbers) - (context.target in numbers))
+    return list(numbers), np.array([numbers.get(name, len(numbers)) for name in names], np.int64)[codes]
+
+
+def _only(log: Log, rows: Ints) -> Log:
+    flags = [Flags(take(cells, rows), scheme) for cells, scheme in log.flags]
+    return Log([], [], take(log.values, rows), flags, lambda index: log.place(int(rows[index])), log.semicolons)
+
+
+def _targets(
+    log: Log, rows: Ints, times: Ints, bad: Bools, mark: str | None, context: Context
+) -> list[tuple[int, Label]]:
+    rows = rows[~bad[rows]]
+    own = _only(log, rows)
+    labels = read_targets(own.values, context, own.place, semicolons=log.semicolons, mark=mark)
+    return [(time, label) for time, label in zip(times[rows].tolist(), labels, strict=True) if label is not None]

@@ -1,0 +1,89 @@
+"""Numbers as people and locales write them."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+
+from trimtab.errors import InputError
+from trimtab_service.ingest.names import keyword, shown
+
+OTHER_MARK = {".": ",", ",": "."}
+_LONGEST = 400
+_PLAIN = {mark: re.compile(rf"[+-]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?", re.ASCII) for mark in ".,"}
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_TRUTH = {"true": 1.0, "false": 0.0}
+_FAULT = re.compile(
+    r"bad.*|.*timeout|no(good)?data.*|nosample|nolabdata|noresult|.*fail(ed|ure)?|scanoff|configure|shutdown|"
+    r"intfshut|unitdown|samplebad|ptcreated|notconnect.*|outofserv.*|(over|under)range|tagnotfound|resizetoshow.*|"
+    r"\d+nogooddata.*|null|none|nan|na|nv|inf(inity)?|1(qnan|ind|inf)0*|err(or)?|invalid|missing|"
+)
+
+
+def grouped_pattern(mark: str) -> str:
+    """Matches a number with thousands separators, in the Indian grouping too."""
+    group = f"[{OTHER_MARK[mark]} ']"
+    return rf"^[+-]?[1-9][0-9]{{0,2}}(?:(?:{group}[0-9]{{3}})+|(?:,[0-9]{{2}})+,[0-9]{{3}})(?:[{mark}][0-9]*)?$"
+
+
+_GROUPED = {mark: re.compile(grouped_pattern(mark)) for mark in ".,"}
+
+
+def _normal(text: str) -> str:
+    if not text.isascii() and not re.search("[²³¹⁰-₉]", text):
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+    # Spreadsheets keep a cell as text with a leading apostrophe.
+    return text.strip().removeprefix("'")
+
+
+def _with_mark(text: str, mark: str) -> float | None:
+    if not _PLAIN[mark].fullmatch(text):
+        if not _GROUPED[mark].fullmatch(text):
+            return None
+        text = re.sub(f"[{OTHER_MARK[mark]} ']", "", text)
+    return float(text.replace(",", ".")) if text.count(mark) < 2 else None
+
+
+def parse_number(text: str, mark: str = ".") -> float | None:
+    """The number that some text spells, if any. `mark` decides only what could be read both ways."""
+    if len(text) > _LONGEST:
+        return None
+    text = _normal(text)
+    number = _with_mark(text, mark)
+    if number is None:
+        number = _with_mark(text, OTHER_MARK[mark])
+    return _TRUTH.get(text.lower()) if number is None else number
+
+
+def is_fault(text: str) -> bool:
+    """Whether this is what historians and spreadsheets write in place of a reading, as against a comment."""
+    return text.startswith("#") or bool(_FAULT.fullmatch(keyword(text)))
+
+
+def shown_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that nine in ten of the telling cells have."""
+    votes = dict.fromkeys(".,", 0)
+    for cell in cells:
+        text = _normal(cell[:_LONGEST])
+        # A workbook's own numbers end in e0. They say nothing of how its text cells were typed.
+        if ("." in text or "," in text) and not text.endswith("e0"):
+            fits = [mark for mark in ".," if _with_mark(text, mark) is not None]
+            if len(fits) == 1:
+                votes[fits[0]] += 1
+    return next((mark for mark in ".," if votes[mark] > 9 * votes[OTHER_MARK[mark]]), None)
+
+
+def decimal_mark(cells: list[str], place: Callable[[str], str], *, points_may_group: bool = False) -> str | None:
+    """The decimal mark of these cells, or None if it makes no difference. Where it does, it is never guessed.
+
+    1.234 is taken at face value unless there is reason to doubt it: `points_may_group`, or decimal commas nearby.
+    """
+    if mark := shown_mark(cells):
+        return mark
+    doubt = points_may_group or any("," in cell and parse_number(cell) is not None for cell in cells)
+    for cell in cells if doubt else ():
+        if _EITHER.fullmatch(_normal(cell)):
+            raise InputError(
+                f"In {place(cell)}, {shown(cell)} could be {parse_number(cell, '.'):g} or {parse_number(cell, ','):g}. "
+                'Set `input.decimal` to "." or ",", whichever is the decimal mark.'
+            )
+    return None

@@ -1,0 +1,73 @@
+"""Quality flags. Only a good reading is used: an uncertain one counts as missing, like a bad one."""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trimtab.arrays import Bools
+from trimtab.errors import InputError
+from trimtab_service.ingest.columns import Column, Place, distinct, is_blank
+from trimtab_service.ingest.context import Context
+from trimtab_service.ingest.names import keyword, shown
+from trimtab_service.ingest.numbers import is_fault, parse_number
+
+_IS_GOOD: dict[str, Callable[[int], bool]] = {
+    "opc-da": lambda code: code >= 0 and code & 0xC0 == 0xC0,
+    "opc-ua": lambda code: 0 <= code < 0x4000_0000,
+    "aveva": lambda code: code == 0,
+    "ip21": lambda code: code in (0, 4),
+    "ignition": lambda code: code == 0 or 192 <= code < 256,
+    # PI's Questionable flag, which is set when all is not well.
+    "doubt": lambda code: code == 0,
+    "flag": lambda code: code == 1,
+}
+# Column names that belong to one product, and so declare their scheme.
+SCHEME_OF_COLUMN = {"opcquality": "opc-da", "iptrendqlevel": "ip21", "questionable": "doubt", "good": "flag"}
+_GOOD = re.compile(r"(status)?good.*|ok|valid|normal|substituted|gut|goed|true")
+_NOT_GOOD = re.compile(r"(status)?(bad|uncertain|error).*|questionable|suspect|doubtful|stale|schlecht|slecht|false")
+_UA_CODE = re.compile(r"\(0x([0-9a-f]{1,8})\)\s*$", re.IGNORECASE)
+
+
+class Flags(NamedTuple):
+    """A quality for each reading, and the scheme of its codes where the format fixes that."""
+
+    cells: Column
+    scheme: str | None = None
+
+
+def is_quality_word(text: str) -> bool:
+    word = keyword(text)
+    return bool(_UA_CODE.search(text) or _GOOD.fullmatch(word) or _NOT_GOOD.fullmatch(word) or is_fault(text))
+
+
+def unusable(flags: Flags, context: Context, place: Place) -> Bools:
+    """Which readings the flags rule out. Each reason is reported."""
+    kinds, codes = distinct(flags.cells)
+    verdicts = [_is_good(kind, flags.scheme, context.input.quality) for kind in kinds]
+    if None in verdicts:
+        kind = verdicts.index(None)
+        raise InputError(
+            f"The quality {shown(kinds[kind])} in {place(int((codes == kind).argmax()))} is a code whose meaning "
+            "depends on the product. Set `input.quality` to opc-da, opc-ua, aveva, ip21 or ignition."
+        )
+    for cell, good, count in zip(kinds, verdicts, np.bincount(codes).tolist(), strict=True):
+        if not good:
+            what = "marked questionable" if flags.scheme == "doubt" else f"of quality {shown(cell)}"
+            context.warn("bad_quality", f"Readings {what} count as missing.", count)
+    return ~np.array(verdicts, bool)[codes]
+
+
+def _is_good(cell: Any, fixed: str | None, declared: str | None) -> bool | None:
+    """None for a code of no known scheme."""
+    if is_blank(cell):
+        return True
+    text = str(cell).strip()
+    if match := _UA_CODE.search(text):
+        return _IS_GOOD["opc-ua"](int(match[1], 16))
+    code = int(text, 16) if re.fullmatch(r"0[xX][0-9a-fA-F]{1,8}", text) else parse_number(text)
+    if code is None or (text.isalpha() and fixed != "doubt"):
+        return bool(_GOOD.fullmatch(keyword(text)))
+    scheme = fixed or declared
+    return None if scheme is None else float(code).is_integer() and _IS_GOOD[scheme](int(code))

@@ -1,0 +1,166 @@
+"""Sheets to readings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from trimtab.arrays import Bools, Ints
+from trimtab.errors import InputError
+from trimtab.readings import Events, Label, Readings, Table
+from trimtab_service.ingest import layouts, names
+from trimtab_service.ingest.cells import Cells, text_cells
+from trimtab_service.ingest.context import Context
+from trimtab_service.ingest.dates import NONE
+from trimtab_service.ingest.events import Log, read_events, report_comments
+from trimtab_service.ingest.layouts import Channel, TimeColumn
+from trimtab_service.ingest.quality import Flags, unusable
+from trimtab_service.ingest.results import read_targets
+from trimtab_service.ingest.sheets import VALUED, Body, Sheet, find_body, kind
+from trimtab_service.ingest.times import EXAMPLE, read_clocks
+
+
+def choose_sheet(sheets: list[Sheet], context: Context) -> Sheet:
+    """The sheet that names the most known tags, or else the first with a fair share of the numbers and times."""
+    if len(sheets) == 1:
+        return sheets[0]
+    valued = [sum(kind(cell) in VALUED for row in sheet.head for cell in row) for sheet in sheets]
+    tables = [sheet for sheet, count in zip(sheets, valued, strict=True) if 4 * count >= max(valued)]
+    chosen = max(tables, key=lambda sheet: len({cell for row in sheet.head for cell in row if context.knows(cell)}))
+    others = [sheet.name for sheet, count in zip(sheets, valued, strict=True) if count and sheet is not chosen]
+    message = f"Only the sheet {names.shown(chosen.name)} was read, not {names.listed(others)}."
+    context.warn("other_sheets", message, len(others))
+    return chosen
+
+
+def read_sheet(sheet: Sheet, context: Context) -> Readings:
+    body = find_body(sheet, context, layouts.is_long_header)
+    times = layouts.time_columns(body, context)
+    if long := layouts.long_columns(body, times, context):
+        if not times:
+            raise InputError("The table has a row for each reading, but no time column. Set `input.time_column`.")
+        layouts.check_width(body)
+        tags, values = (body.columns[column] for column in long)
+        time = layouts.main_time(body, times)
+        log = Log(tags, time.cells, values, layouts.long_flags(body, context), body.place, sheet.semicolons)
+        return read_events(log, context)
+    found = layouts.channels(body, times, context)
+    layouts.check_names([channel.tag for channel in found], len(body.lines), context)
+    if len({channel.time.position for channel in found if channel.time}) > 1:
+        return _read_pairs(body, found, context)
+    return _read_wide(body, found, found[0].time, context)
+
+
+def make_table(
+    tags: Sequence[str],
+    cells: Cells,
+    rows: int,
+    times: Ints | None,
+    targets: list[Label | None] | None,
+    context: Context,
+) -> Table:
+    """A table without its comment columns, its bad cells reported."""
+    values, silent = cells.values.reshape(rows, len(tags)), cells.blank.reshape(rows, len(tags))
+
+    def owner(positions: Ints) -> Ints:
+        return positions % len(tags)
+
+    wordy = cells.comments(owner, len(tags)).tolist() if cells.texts else [False] * len(tags)
+    kept = [None if is_text and not context.knows(tag) else tag for tag, is_text in zip(tags, wordy, strict=True)]
+    cells.screen(context, kept, owner)
+    if None in kept:
+        report_comments(context, [tag for tag, name in zip(tags, kept, strict=True) if name is None])
+        columns = [column for column, name in enumerate(kept) if name is not None]
+        if not columns and targets is None:
+            raise InputError(f"No column holds numbers: {names.listed(tags)}. Check the separator and the values.")
+        values, silent = values.take(columns, axis=1), silent.take(columns, axis=1)
+    return Table(tuple(filter(None, kept)), values, times, silent if silent.any() else None, targets)
+
+
+def _read_wide(body: Body, found: list[Channel], time: TimeColumn | None, context: Context) -> Table:
+    times = None if time is None else _row_times(body, time, context)
+    rows = None
+    if times is not None and (times == NONE).any():
+        rows = np.flatnonzero(times != NONE)
+        times, body = times[rows], replace(body, lines=body.lines[rows])
+
+    def kept(cells: pl.Series) -> pl.Series:
+        return cells if rows is None else cells.gather(rows)
+
+    verdicts: dict[int, Bools] = {}
+
+    def flagged(channel: Channel) -> Bools:
+        for cells, scheme in channel.flags:
+            if id(cells) not in verdicts:
+                verdicts[id(cells)] = unusable(Flags(kept(pl.Series(cells)), scheme), context, body.place)
+        return np.any([verdicts[id(cells)] for cells, _ in channel.flags], axis=0)
+
+    semicolons = body.sheet.semicolons
+    inputs = [channel for channel in found if channel.tag != context.target]
+    cells = text_cells(
+        [kept(body.columns[each.position]) for each in inputs], context, body.place, semicolons=semicolons
+    )
+    for column, channel in enumerate(inputs):
+        if channel.flags:
+            positions = np.flatnonzero(flagged(channel)) * len(inputs) + column
+            cells.values[positions], cells.blank[positions] = np.nan, False
+    targets = None
+    for channel in found:
+        if channel.tag == context.target:
+            text = kept(body.columns[channel.position])
+            text = text.set(pl.Series(flagged(channel)), None) if channel.flags else text
+            targets = read_targets(text, context, body.place, semicolons=semicolons, mark=cells.mark)
+    return make_table([channel.tag for channel in inputs], cells, len(body.lines), times, targets, context)
+
+
+def _row_times(body: Body, time: TimeColumn, context: Context) -> Ints | None:
+    clocks = read_clocks(time.cells, context, body.place)
+    if context.input.time_column or context.input.interval:
+        clocks.require_some()
+    if not clocks.readable.any():
+        message = f"{clocks.complaint(0)}, so the rows were taken in order, without times. Send times {EXAMPLE}."
+        context.warn("no_times", message)
+        return None
+    _refuse_second_table(body, time, clocks.readable)
+    clocks.report(context)
+    return clocks.utc(context, np.zeros(len(body.lines), np.int64))
+
+
+def _refuse_second_table(body: Body, time: TimeColumn, readable: Bools) -> None:
+    """Other names halfway down mean that the numbers below them belong to other tags."""
+    heading = {names.folded(cell) for row in body.sheet.head[: int(body.lines[0])] for cell in row}
+    last = len(readable) - int(readable[::-1].argmax())
+    for row in np.flatnonzero(~readable[:last])[:100].tolist():
+        cells = [names.tidy(cell) for cell in body.sheet.row(int(body.lines[row]))]
+        stamp = cells[time.position]
+        words = [(cell, name) for cell, name in zip(cells, body.names, strict=True) if cell and name and cell != stamp]
+        is_names = names.keyword(stamp) in ("", *names.TIME) and all(kind(cell) == "text" for cell, _ in words)
+        is_full = len(words) >= sum(map(bool, body.names)) - 1
+        renames = any(names.folded(cell) != names.folded(name) for cell, name in words)
+        if is_names and is_full and renames and (stamp or not heading.issuperset(map(names.folded, cells))):
+            raise InputError(f"A second table starts in {body.place(row)}. Send each table on its own.")
+
+
+def _read_pairs(body: Body, found: list[Channel], context: Context) -> Events:
+    """Tags with times of their own are stacked into one long table, so that all share one reading of the dates."""
+    tags, times, values, flags, rows = [], [], [], [], []
+    for channel in found:
+        assert channel.time is not None
+        cells = body.columns[channel.position]
+        # The columns differ in length, and a blank value is no event.
+        filled = cells.str.contains(r"\S").fill_null(False).arg_true()
+        tags.append(pl.repeat(channel.tag, len(filled), dtype=pl.String, eager=True))
+        times.append(channel.time.cells.gather(filled))
+        values.append(cells.gather(filled))
+        flags.append(pl.Series(channel.flags[0].cells).gather(filled) if channel.flags else tags[-1].clear(len(filled)))
+        rows.append(filled.to_numpy())
+    row_of = np.concatenate(rows)
+    schemes = {each.scheme for channel in found for each in channel.flags}
+    quality = [Flags(pl.concat(flags), schemes.pop() if len(schemes) == 1 else None)] if schemes else []
+
+    def place(index: int) -> str:
+        return body.place(int(row_of[index]))
+
+    log = Log(pl.concat(tags), pl.concat(times), pl.concat(values), quality, place, body.sheet.semicolons)
+    return read_events(log, context)
