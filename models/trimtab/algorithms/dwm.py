@@ -11,7 +11,7 @@ from pydantic import Field
 from trimtab import algorithm
 from trimtab.algorithm import Batch, Step
 from trimtab.algorithms.ensemble import Ensemble, describe_experts
-from trimtab.arrays import Floats, Ints
+from trimtab.arrays import Floats, Ints, compiled
 from trimtab.learners.learner import block_of_rows
 from trimtab.snapshot import record
 
@@ -67,7 +67,8 @@ class Dwm(Ensemble[Council]):
 
     def predict(self, state: Council, x: Floats) -> Floats:
         """Each class's share of the weighted vote."""
-        return _shares(self.learner.vote(state.experts, x, state.classes), state.weights[:, None], state.classes)
+        votes = self.learner.vote(state.experts, x, state.classes)
+        return _shares(votes, state.weights[None], np.zeros(len(x), np.int64), state.classes)
 
     @cached_property
     def mechanisms(self) -> Mapping[str, Sequence[Step[Council]]]:
@@ -131,9 +132,9 @@ class Dwm(Ensemble[Council]):
         weights[:, 1, :, -1] = 1.0
 
         reweighs, learns, adds = self._recipes
-        votes = np.stack([before, after], axis=1)[:, learns]
-        by_row = weights[reweighs, adds][:, block].transpose(2, 0, 1)
-        shares = _shares(votes.reshape(len(votes), -1), by_row.reshape(len(votes), -1), classes)
+        votes = np.concatenate([after if learned else before for learned in learns], axis=1)
+        weighting = ((2 * reweighs + adds)[:, None] * len(blocks) + block).ravel()
+        shares = _shares(votes, weights.reshape(-1, len(after)), weighting, classes)
         losses: Floats = (shares.argmax(axis=1).reshape(len(adds), -1) != batch.y).mean(axis=1)
         return losses
 
@@ -195,13 +196,21 @@ class DwmZero(DwmLite):
         return 2, 0.0
 
 
-def _shares(votes: Ints, weights: Floats, classes: int) -> Floats:
-    """(rows, classes) shares of (experts, rows) votes. Experts are summed in order, so ties fall alike everywhere."""
-    rows = votes.shape[1]
-    cells = votes + np.arange(0, rows * classes, classes)
-    spread = weights if weights.shape == votes.shape else weights.repeat(rows, axis=1)
-    totals: Floats = (
-        np.bincount(cells.ravel(), spread.ravel(), rows * classes).reshape(rows, classes).astype(np.float64)
-    )
-    totals /= totals.sum(axis=1, keepdims=True)
-    return totals
+@compiled
+def _shares(votes: Ints, weights: Floats, weighting: Ints, classes: int) -> Floats:
+    """(rows, classes) shares of (experts, rows) votes. A row's `weighting` entry names its row of `weights`.
+
+    Experts are always summed in order, so that ties fall alike in a fold and in a prediction.
+    """
+    experts, rows = votes.shape
+    shares = np.zeros((rows, classes))
+    for row in range(rows):
+        total = 0.0
+        for expert in range(experts):
+            if not 0 <= votes[expert, row] < classes:
+                raise ValueError("An expert voted for a class that it was never taught.")
+            shares[row, votes[expert, row]] += weights[weighting[row], expert]
+            total += weights[weighting[row], expert]
+        for label in range(classes):
+            shares[row, label] /= total
+    return shares

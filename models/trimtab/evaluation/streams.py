@@ -23,7 +23,7 @@ class Recipe:
     changes: int
     """They cut the stream into concepts of equal length."""
     step: float
-    """The size of each change. For the kinds that turn, it is the share of the plane that changes class."""
+    """The size of each change. For the kinds that turn, it is the share of all directions that changes class."""
     overlap: float
     """The share of rows that even the true boundary gets wrong, when the classes are furthest apart."""
 

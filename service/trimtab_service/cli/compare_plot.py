@@ -57,7 +57,8 @@ def diagram(summary: Summary) -> str:
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" role="img" width="{width:.0f}" height="{height}" '
         f'viewBox="0 0 {width:.0f} {height}" font-family="system-ui, sans-serif" font-size="13">'
-        f'<title>Critical-difference diagram</title><rect width="100%" height="100%" fill="#fff"/>{"".join(parts)}</svg>'
+        '<title>Critical-difference diagram</title><rect width="100%" height="100%" fill="#fff"/>'
+        f"{''.join(parts)}</svg>"
     )
 
 

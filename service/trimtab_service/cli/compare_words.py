@@ -41,7 +41,7 @@ def sheets(summary: Summary) -> list[Sheet]:
 
 
 def conclusions(summary: Summary) -> list[str]:
-    friedman, methods = summary["friedman"], summary["methods"]
+    friedman = summary["friedman"]
     test = f"Friedman's test over {_cases(summary)}, {_p(friedman['p_value'])}"
     if friedman["significant"]:
         gap = summary["nemenyi"]["critical_difference"]
@@ -59,10 +59,19 @@ def conclusions(summary: Summary) -> list[str]:
             "Neighbouring batches resemble each other, so treat a narrow result with care. "
             "Several files, from different periods, make a firmer test."
         )
-    key = ["+rc means with retrospective correction."] * any(m["settings"].get("correction") for m in methods.values())
+    return [*sentences, key] if (key := _key(summary)) else sentences
+
+
+def _key(summary: Summary) -> str:
+    methods, notes = summary["methods"], []
+    driven = [method["settings"] for name, method in methods.items() if ":" not in name]
+    if algorithm := next((settings["algorithm"] for settings in driven if "strategy" in settings), None):
+        notes.append(f"A strategy that names no algorithm drives {algorithm}.")
+    if any(method["settings"].get("correction") for method in methods.values()):
+        notes.append("+rc means with retrospective correction.")
     if any(method["kind"] == "hindsight" for method in methods.values()):
-        key.append("* marks a choice made in hindsight, which a live model cannot make.")
-    return [*sentences, " ".join(key)] if key else sentences
+        notes.append("* marks a choice made in hindsight, which a live model cannot make.")
+    return " ".join(notes)
 
 
 def _verdict(summary: Summary) -> str:
