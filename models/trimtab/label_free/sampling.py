@@ -53,4 +53,5 @@ def worth_labelling(
 
 def _above_usual(multiple: Floats) -> Floats:
     """From 0 towards 1, and a half where a value is at its limit."""
-    return 1 - 1 / (1 + np.square(np.minimum(multiple, 1e6)))
+    strength: Floats = 1 - 1 / (1 + np.square(np.minimum(multiple, 1e6)))
+    return strength

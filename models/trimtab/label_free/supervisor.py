@@ -247,7 +247,8 @@ class LabelFree:
         return self.config.method if self.serving(state) else "supervised"
 
     def _explain(self, state: LabelFreeState) -> str:
-        return explain(self._reason(state), self.config.method, state.shadow.guard if state.shadow else None)
+        guard = state.shadow.guard if state.shadow else None
+        return explain(self._reason(state), self.config.method, guard, state.returned)
 
     def _announce(self, before: LabelFreeState, after: LabelFreeState, notes: list[Note]) -> None:
         reason, needs_labels = self._reason(after), self._needs_labels(after)

@@ -9,15 +9,15 @@ Reason = Literal["labelled", "off", "shadow", "always", "allowed", "proven", "di
 NEEDS_LABELS = frozenset({"off", "shadow", "too_few_labels", "not_clusters", "lost", "disproven"})
 
 _METHODS = {"tracker": "tracker", "pointwise": "point-wise adapter"}
-_FROZEN = "Labels are overdue. The last supervised model answers"
+_FROZEN = "{labels} The last supervised model answers"
 _LOST = "the shares of the classes have shifted, so the {method} may have lost them"
 _MESSAGES: dict[Reason, str] = {
     "labelled": "Labels are not overdue, so the supervised model answers.",
     "off": _FROZEN + ", because adapting without labels is off.",
     "shadow": _FROZEN + ", and the {method} runs in shadow only.",
-    "always": "Labels are overdue. The {method} answers, without a guard.",
+    "always": "{labels} The {method} answers, without a guard.",
     "allowed": (
-        "Labels are overdue. The {method} answers: the classes have moved enough to change answers, they form "
+        "{labels} The {method} answers: the classes have moved enough to change answers, they form "
         "clusters, and their shares are steady. Only labels can confirm that it follows them correctly."
     ),
     "proven": "The {method} answers, because late labels show that it is right more often than the supervised model.",
@@ -33,10 +33,12 @@ _MESSAGES: dict[Reason, str] = {
 }
 
 
-def explain(reason: Reason, method: str, guard: Guard | None) -> str:
+def explain(reason: Reason, method: str, guard: Guard | None, returned: int) -> str:
+    """`returned` counts the labels that have come since they fell overdue."""
+    labels = f"Labels fell overdue, and only {returned} came since." if returned else "Labels are overdue."
     message = _MESSAGES[reason]
     if reason == "always" and guard and guard.lost:
         message += f" Send labels: {_LOST}."
     elif reason in NEEDS_LABELS:
         message += " Send labels to keep it accurate."
-    return message.format(method=_METHODS[method], separation=guard.separation if guard else 0.0)
+    return message.format(labels=labels, method=_METHODS[method], separation=guard.separation if guard else 0.0)

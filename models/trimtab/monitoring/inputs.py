@@ -168,7 +168,9 @@ class InputMonitor:
         if sample is None:
             return state.seen >= _FIRST_ROWS
         if named:
-            return state.newest_labelled >= named.since_row + _TAG_LEARNED_ROWS / sample.reference.caution[named.column]
+            return state.newest_labelled >= named.since_row + _TAG_LEARNED_ROWS / float(
+                sample.reference.caution[named.column]
+            )
         age = state.seen - sample.fitted_at
         if state.newest_labelled < 0:
             due = age >= sample.fitted_at // 2 and sample.fitted_at < _REFIT_ROWS
