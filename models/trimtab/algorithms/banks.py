@@ -12,7 +12,6 @@ from trimtab.snapshot import record
 
 Singles = NDArray[np.float32]
 
-_SHARPNESS = 16
 _LEADERS = 3
 _SMALLEST_SHARE = 0.005
 _CHUNK_BYTES = 32_768
@@ -27,10 +26,10 @@ def features(inputs: Inputs) -> Floats:
     return np.concatenate([inputs.x, inputs.context], axis=1)
 
 
-def weigh(losses: Floats) -> Floats:
-    """Weights that sum to 1. A member with 4% more loss than the best gets about half its weight."""
+def weigh(losses: Floats, sharpness: int) -> Floats:
+    """Weights that sum to 1. Each 1% of loss above the best costs a member about `sharpness`% of its weight."""
     losses = losses + 1e-300
-    weights: Floats = (losses.min() / losses) ** _SHARPNESS
+    weights: Floats = (losses.min() / losses) ** sharpness
     weights /= weights.sum()
     return weights
 

@@ -38,14 +38,14 @@ class Forest:
 
     def counted(self, features: Singles, y: Ints) -> "Forest":
         counts = self.counts.copy()
-        _count(self.links, self.thresholds, counts, features, y, _ages(len(y)), _KEPT ** len(y))
+        _count(self.links, self.thresholds, counts, features, y)
         return Forest(self.links, self.thresholds, counts, self.grown)
 
     def regrown(self, trees: int, features: Singles, y: Ints, columns: Ints, seed: int) -> "Forest":
         links, thresholds, counts = self.links.copy(), self.thresholds.copy(), self.counts.copy()
-        order, weights = y.astype(np.uint8).argsort(kind="stable"), _ages(len(y))
+        order, weights = y.astype(np.uint8).argsort(kind="stable"), _fading(len(y))
         for number in range(self.grown, self.grown + trees):
-            tree, state = number % TREES, hash((seed, number)) % 2**31
+            tree, state = number % TREES, (seed * 1_000_003 + number) * 2_654_435_761 % 2**63
             _grow(links[tree], thresholds[tree], counts[tree], features, y, weights, order.copy(), columns, state)
         return Forest(links, thresholds, counts, self.grown + trees)
 
@@ -58,8 +58,12 @@ def nodes_for(rows: int, classes: int) -> int:
     return min(_MAX_NODES, _MAX_COUNTS // classes, 1 << (rows // 2 + 8).bit_length())
 
 
-def _ages(rows: int) -> Floats:
-    return np.exp(np.arange(rows - 1, -1, -1) * np.log(_KEPT))
+@compiled
+def _fading(rows: int) -> Floats:
+    weights = np.ones(rows)
+    for row in range(rows - 1, 0, -1):
+        weights[row - 1] = _KEPT * weights[row]
+    return weights
 
 
 @compiled
@@ -78,13 +82,12 @@ def _descend(links: Links, thresholds: Singles, features: Singles, leaves: NDArr
 
 
 @compiled
-def _count(
-    links: Links, thresholds: Singles, counts: Singles, features: Singles, y: Ints, weights: Floats, kept: float
-) -> None:
-    leaves = np.empty(len(y), np.uint32)
+def _count(links: Links, thresholds: Singles, counts: Singles, features: Singles, y: Ints) -> None:
+    leaves, weights = np.empty(len(y), np.uint32), _fading(len(y))
+    kept = np.float32(_KEPT * weights[0])
     for tree in range(len(links)):
-        for node in range(counts.shape[1]):
-            for k in range(counts.shape[3]):
+        for k in range(counts.shape[3]):
+            for node in range(counts.shape[1]):
                 counts[tree, node, 1, k] *= kept
         _descend(links[tree], thresholds[tree], features, leaves)
         for row in range(len(y)):

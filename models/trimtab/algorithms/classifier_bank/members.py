@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from trimtab.algorithms.banks import Member, Singles, Window
 from trimtab.algorithms.classifier_bank import discriminants, neighbours
 from trimtab.algorithms.classifier_bank.forest import Forest
+from trimtab.algorithms.classifier_bank.scores import CERTAIN
 from trimtab.algorithms.classifier_bank.view import BLOCKS, View
 from trimtab.arrays import Floats, compiled
 from trimtab.snapshot import record
@@ -15,8 +16,6 @@ FORESTS = tuple((window, blocks) for window in (200, 1000, 4000) for blocks in (
 DISCRIMINANTS = ((1, 128), (BLOCKS, 16))
 """How many of a tag's features each set of discriminants sees, and of how many tags."""
 SHARE_GAINS = np.array([1, 1 / 25, 1 / 500])
-CERTAIN = 255
-"""A member's probabilities are stored as bytes, with this for 1."""
 
 _INPUTS = {1: "current readings", BLOCKS: "readings and their trends"}
 MEMBERS = (

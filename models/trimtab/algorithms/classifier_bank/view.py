@@ -1,16 +1,18 @@
 """Which tags the members look at, and on what scale. Both are settled now and then from the recent labelled rows."""
 
+from functools import cached_property
+
 import numpy as np
 
 from trimtab.algorithms.banks import Singles
-from trimtab.arrays import Floats, Ints
+from trimtab.arrays import Floats, Ints, compiled
 from trimtab.snapshot import record
 
 BLOCKS = 4
 """Each tag gives four features: its reading and its distance from three moving means."""
 MAX_TAGS = 128
 _SAMPLE = 400
-_CLIP = 20.0
+_CLIP = np.float32(20)
 
 
 @record("classifier_bank.view")
@@ -35,14 +37,25 @@ class View:
         merit = _separation(whole.standardised(features, whole.columns(BLOCKS)), y).reshape(BLOCKS, -1).max(axis=0)
         return cls(np.argsort(-merit, kind="stable")[:MAX_TAGS], whole.centres, whole.scales)
 
+    @cached_property
+    def _columns(self) -> Ints:
+        return self.tags + len(self.scales) // BLOCKS * np.arange(BLOCKS)[:, None]
+
     def columns(self, blocks: int, tags: int = MAX_TAGS) -> Ints:
         """The first `blocks` features of the best `tags` tags."""
-        return (self.tags[:tags] + len(self.scales) // BLOCKS * np.arange(blocks)[:, None]).ravel()
+        return self._columns[:blocks, :tags].ravel()
 
     def standardised(self, features: Singles, columns: Ints) -> Singles:
-        with np.errstate(over="ignore"):
-            values: Singles = (features.take(columns, axis=1) - self.centres[columns]) * self.scales[columns]
-        return values.clip(-_CLIP, _CLIP, out=values)
+        return _standardised(features, columns, self.centres, self.scales)
+
+
+@compiled
+def _standardised(features: Singles, columns: Ints, centres: Singles, scales: Singles) -> Singles:
+    values = np.empty((len(features), len(columns)), np.float32)
+    for row in range(len(features)):
+        for i, column in enumerate(columns):
+            values[row, i] = min(max((features[row, column] - centres[column]) * scales[column], -_CLIP), _CLIP)
+    return values
 
 
 def _separation(values: Singles, y: Ints) -> Floats:

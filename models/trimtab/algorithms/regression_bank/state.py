@@ -17,6 +17,7 @@ _SURVEY_LABELS = 500
 _KEPT_PER_ROW = 0.999
 _KEPT_PER_LABEL = 0.95
 _PRIOR_LABELS = 2.0
+_SHARPNESS = 12
 _SMOOTHING = 0.3
 
 
@@ -95,7 +96,9 @@ def absorbed(state: State | None, gate: Gate, labels: Labels) -> State:
     origin = newest[view.columns]
     slopes, levels = moments.fit(view.expand(origin[None])[0][0])
     limits = limits.take(view.columns, axis=1)
-    model = Model(view, limits, origin, row, slopes, levels, known, recent, naive, bounds, banks.weigh(losses))
+    model = Model(
+        view, limits, origin, row, slopes, levels, known, recent, naive, bounds, banks.weigh(losses, _SHARPNESS)
+    )
     archive = Archive(archive.offsets, window, ranges, seen, due)
     return State(model, gate, archive, moments, losses, evidence if state else _PRIOR_LABELS, newest)
 

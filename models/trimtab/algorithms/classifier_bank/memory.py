@@ -1,0 +1,51 @@
+"""The labelled rows that the classifier bank keeps: the most recent, and the last few of every class."""
+
+import numpy as np
+
+from trimtab.algorithms.banks import Singles, Window
+from trimtab.arrays import Ints
+from trimtab.snapshot import record
+
+_ROWS = 4000
+_CELLS = 3_000_000
+_PER_CLASS = 100
+
+
+@record("classifier_bank.memory")
+class Memory:
+    features: Window
+    labels: Window
+    seen: int
+    """The number of labels so far."""
+    reserve: Singles
+    """The last rows of each class, oldest first, so that a fault is still known when it returns months later."""
+    reserve_labels: Ints
+    reserve_numbers: Ints
+    """Which label each of those was, counted from 0."""
+
+    @classmethod
+    def empty(cls, features: int) -> "Memory":
+        window, nothing = Window(min(_ROWS, _CELLS // features)), np.empty(0, np.int64)
+        return cls(window, window, 0, np.empty((0, features), np.float32), nothing, nothing)
+
+    def extended(self, features: Singles, y: Ints) -> "Memory":
+        reserve = self.reserve, self.reserve_labels, self.reserve_numbers
+        return Memory(self.features.extended(features), self.labels.extended(y), self.seen + len(y), *reserve)
+
+    def rows(self) -> tuple[Singles, Ints]:
+        """The reserved rows that have left the window, then the window."""
+        features, y = self.features.newest(), self.labels.newest()
+        old = self.reserve_numbers.searchsorted(self.seen - len(y))
+        if not old:
+            return features, y
+        return np.concatenate([self.reserve[:old], features]), np.concatenate([self.reserve_labels[:old], y])
+
+    def restocked(self) -> "Memory":
+        """Renew the reserve. Rows that come and go between two calls are lost to it."""
+        features, y = self.rows()
+        recent = min(self.seen, self.labels.capacity)
+        numbers = np.concatenate([self.reserve_numbers[: len(y) - recent], np.arange(self.seen - recent, self.seen)])
+        classes = np.flatnonzero(np.bincount(y))
+        each = max(min(_PER_CLASS, self.labels.capacity // (4 * len(classes))), 1)
+        kept = np.sort(np.concatenate([np.flatnonzero(y == label)[-each:] for label in classes]))
+        return Memory(self.features, self.labels, self.seen, features[kept], y[kept], numbers[kept])
