@@ -48,32 +48,27 @@ class ErrorWatch:
         return len(self.means) == _WINDOW
 
     def _check(self) -> Self:
-        latest = self.means[-2 * _SHORTEST :]
+        latest, older = self.means[-2 * _SHORTEST :], self.means[: len(self.means) // 2]
+        level, earlier = float(latest.sum()) / len(latest), float(older.sum()) / len(older)
         if self.usual is not None:
-            if latest.mean() <= _RECOVERED * self.usual:
+            if level <= _RECOVERED * self.usual:
                 return replace(self, means=latest, usual=None)
             return replace(self, usual=None) if self.settled else self
-        earlier = float(self.means[: len(self.means) // 2].mean())
-        if latest.mean() <= _GROWTH * earlier:
-            return self
         # ADWIN's bound assumes values from 0 to 1.
-        kept = _since_change(np.minimum(self.means / (_FULL_SCALE * earlier + 1e-100), 1.0))
-        if kept is None:
-            return self
-        before, since = self.means[:-kept], self.means[-kept:]
-        return replace(self, means=since, usual=earlier if since.mean() > before.mean() else None)
+        if level > _GROWTH * earlier and _changes(np.minimum(self.means / (_FULL_SCALE * earlier + 1e-100), 1.0)):
+            return replace(self, means=self.means[-_SHORTEST:], usual=earlier)
+        return self
 
 
-def _since_change(values: Floats) -> int | None:
-    """How many of the values follow the first change that ADWIN finds."""
+def _changes(values: Floats) -> bool:
     from river.drift import ADWIN
 
-    detector = ADWIN(clock=4)  # type: ignore[no-untyped-call, unused-ignore]
-    for index, value in enumerate(values.tolist(), 1):
+    detector = ADWIN(clock=4)
+    for value in values.tolist():
         detector.update(value)
         if detector.drift_detected:
-            return int(detector.width) + len(values) - index
-    return None
+            return True
+    return False
 
 
 @compiled

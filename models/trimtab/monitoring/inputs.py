@@ -18,8 +18,8 @@ from trimtab.monitoring.reference import BLOCK, SPE, T2, TAGS, Reference, Repair
 from trimtab.snapshot import record
 
 _FIRST_ROWS = 200
-_REFIT_ROWS = 2_000
-_LATEST_REFIT_ROWS = 6_000
+_REFIT_ROWS = 4_000
+_LATEST_REFIT_ROWS = 8_000
 _SAMPLE_ROWS = 4_000
 _SAMPLE_CELLS = 200_000
 _RANGE_LEARNED_ROWS = 500

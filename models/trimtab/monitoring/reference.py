@@ -76,15 +76,16 @@ class Reference:
     def fit(cls, x: Floats, seen: int) -> Self:
         """Fit to seven blocks in ten and set limits on all, so that the limits allow for rows that were not fitted.
 
-        `x` stands for `seen` rows.
+        `x` is whole blocks, and stands for `seen` rows.
         """
-        centre = x.mean(axis=0)
+        centre = np.einsum("ij->j", x) / len(x)
         centred = x - centre
         deviation = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(x))
         varies = deviation > 1e-12 * np.abs(centre) + 1e-50
         scale, count = varies / np.where(varies, deviation, 1.0), max(int(varies.sum()), 1)
-        fitted = centred[np.arange(len(x)) // BLOCK % 10 % 3 != 2] * scale
-        variances, axes = _principal_axes(fitted)
+        blocks = centred.reshape(-1, BLOCK, len(centre))
+        fitted = blocks[np.arange(len(blocks)) % 10 % 3 != 2].reshape(-1, len(centre))
+        variances, axes = _principal_axes(fitted, scale)
         kept = min(_MOST_AXES, count, len(fitted) // 4)
         main = int(np.searchsorted(variances.cumsum(), _MAIN_VARIANCE * variances.sum())) + 1
         left_out = variances[kept:].sum() / max(count - kept, 1)
@@ -99,7 +100,7 @@ class Reference:
     def _calibrated(self, x: Floats, seen: int) -> Self:
         single = self.departures(x)
         row_limits = np.maximum(_percentile(single[::2, :TAGS], 0.99), _RIDGE)
-        scatter = single[::5].var(axis=0)
+        scatter = single[::10].var(axis=0)
         trace = _smooth(single, single[:BLOCK].mean(axis=0), row_limits)[::10].copy()
         # A statistic that wanders slowly has shown little of its range in a short record; noise shows it all at once.
         wander = np.clip((trace.var(axis=0) / (scatter + 1e-12) - _NOISY) / (_WANDERING - _NOISY), 0.0, 1.0)
@@ -140,13 +141,17 @@ class Reference:
         return Repair(tag, self.centre, slopes)
 
 
-def _principal_axes(standard: Floats) -> tuple[Floats, Floats]:
-    rows, tags = standard.shape
-    if tags > rows:
-        _, singular, axes = np.linalg.svd(standard, full_matrices=False)
-        return singular**2 / rows, axes
-    variances, axes = np.linalg.eigh(standard.T @ standard / rows)
-    return np.maximum(variances[::-1], 0.0), axes.T[::-1]
+def _principal_axes(centred: Floats, scale: Floats) -> tuple[Floats, Floats]:
+    """The variances and axes of the scaled rows, largest first, from the smaller of the two Gram matrices."""
+    rows, tags = centred.shape
+    if tags <= rows:
+        variances, vectors = np.linalg.eigh(centred.T @ centred * np.outer(scale, scale) / rows)
+        return np.maximum(variances[::-1], 0.0), vectors.T[::-1]
+    standard = centred * scale / np.sqrt(rows)
+    variances, vectors = np.linalg.eigh(standard @ standard.T)
+    variances, vectors = np.maximum(variances[::-1], 0.0), vectors.T[::-1][:_MOST_AXES]
+    lengths = np.sqrt(variances[:_MOST_AXES, None])
+    return variances, vectors @ standard / np.where(lengths > 1e-5, lengths, np.inf)
 
 
 def _percentile(values: Floats, share: float) -> Floats:
@@ -175,28 +180,41 @@ def distances(trace: Floats, axes: Floats, variances: Floats, residual_scale: Fl
 def _departures(
     x: Floats, centre: Floats, scale: Floats, axes: Floats, variances: Floats, main: int, residual_scale: Floats
 ) -> Floats:
-    rows, tags = x.shape
-    out, standard, pull = np.empty((rows, TAGS + tags)), np.empty(tags), np.empty(tags)
-    precisions = 1 / variances
-    for i in range(rows):
-        t2 = spe = 0.0
+    # Rows run innermost: the loops vectorise, yet a row is rounded alike however many rows come with it.
+    tags, precisions = len(centre), 1 / variances
+    out, standard, pull = np.empty((len(x), TAGS + tags)), np.empty((tags, BLOCK)), np.empty((tags, BLOCK))
+    along, t2, spe = np.empty(BLOCK), np.empty(BLOCK), np.empty(BLOCK)
+    rest = precisions[-1]
+    for first in range(0, len(x), BLOCK):
+        block, results = x[first : first + BLOCK], out[first : first + BLOCK]
+        rows = len(block)
+        for i in range(rows):
+            t2[i] = spe[i] = 0.0
+            for j in range(tags):
+                standard[j, i] = min(max((block[i, j] - centre[j]) * scale[j], -_FURTHEST), _FURTHEST)
         for j in range(tags):
-            standard[j] = min(max((x[i, j] - centre[j]) * scale[j], -_FURTHEST), _FURTHEST)
-            pull[j] = standard[j] * precisions[-1]
-            spe += standard[j] * standard[j]
+            for i in range(rows):
+                pull[j, i] = standard[j, i] * rest
+                spe[i] += standard[j, i] * standard[j, i]
         for a in range(len(axes)):
-            along = 0.0
+            precision = precisions[a]
+            for i in range(rows):
+                along[i] = 0.0
             for j in range(tags):
-                along += axes[a, j] * standard[j]
-            if a < main:
-                t2 += along * along * precisions[a]
-                spe -= along * along
-            along *= precisions[a] - precisions[-1]
+                loading = axes[a, j]
+                for i in range(rows):
+                    along[i] += loading * standard[j, i]
+            for i in range(rows if a < main else 0):
+                t2[i] += along[i] * along[i] * precision
+                spe[i] -= along[i] * along[i]
             for j in range(tags):
-                pull[j] += along * axes[a, j]
-        out[i, T2], out[i, SPE] = t2, max(spe, 0.0)
-        for j in range(tags):
-            out[i, TAGS + j] = pull[j] * residual_scale[j]
+                loading = axes[a, j] * (precision - rest)
+                for i in range(rows):
+                    pull[j, i] += loading * along[i]
+        for i in range(rows):
+            results[i, T2], results[i, SPE] = t2[i], max(spe[i], 0.0)
+            for j in range(tags):
+                results[i, TAGS + j] = pull[j, i] * residual_scale[j]
     return out
 
 
