@@ -11,6 +11,7 @@ from rich.markup import escape
 
 from trimtab.errors import TrimtabError
 from trimtab_service.cli.options import messages
+from trimtab_service.cli.read import read
 
 app = typer.Typer(
     help="Keeps soft sensors and quality classifiers accurate while the plant drifts.",
@@ -23,6 +24,9 @@ app = typer.Typer(
 @app.callback()
 def _root() -> None:
     pass
+
+
+app.command()(read)
 
 
 def main() -> None:

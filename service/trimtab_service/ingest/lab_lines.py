@@ -192,5 +192,6 @@ def _times(table: LabTable, rows: Ints, context: Context) -> tuple[list[int | No
 
 def row_number(cell: Any) -> int | None:
     number = parse_number(cell) if isinstance(cell, str) and not cell.strip().isalpha() else cell
-    is_number = type(number) in (int, float) and 0 <= number < _LAST_ROW
-    return int(number) if is_number and number == int(number) else None
+    if isinstance(number, bool) or not isinstance(number, int | float):
+        return None
+    return int(number) if 0 <= number < _LAST_ROW and number == int(number) else None

@@ -98,7 +98,7 @@ class Body:
         """What most filled cells of a column are. Faults count only where there is nothing else."""
         kinds = [kind(cell) for cell in self.sample(column)]
         telling = [each for each in kinds if each != "fault"] or kinds
-        return max(telling, key=lambda each: (telling.count(each), each in VALUED, each), default="blank")
+        return max(telling, key=lambda each: (telling.count(each), each in VALUED, each)) if kinds else "blank"
 
 
 def find_body(sheet: Sheet, context: Context, is_header: Callable[[list[str]], bool]) -> Body:

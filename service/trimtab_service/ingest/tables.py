@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -94,7 +95,7 @@ def _read_wide(body: Body, found: list[Channel], time: TimeColumn | None, contex
         for cells, scheme in channel.flags:
             if id(cells) not in verdicts:
                 verdicts[id(cells)] = unusable(Flags(kept(pl.Series(cells)), scheme), context, body.place)
-        return np.any([verdicts[id(cells)] for cells, _ in channel.flags], axis=0)
+        return reduce(np.logical_or, (verdicts[id(cells)] for cells, _ in channel.flags))
 
     semicolons = body.sheet.semicolons
     inputs = [channel for channel in found if channel.tag != context.target]

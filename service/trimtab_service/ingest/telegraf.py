@@ -30,20 +30,19 @@ def is_line_protocol(text: bytes) -> bool:
 
 def line_protocol_metrics(text: bytes, context: Context) -> list[dict[str, Any]]:
     limits.check(len(text), limits.MAX_LINE_PROTOCOL_BYTES, "bytes of line protocol")
-    metrics, broken = [], []
+    metrics = []
+    complaint = ""
     for number, line in enumerate(re.finditer(r"[^\n]*\n?", text.decode()), 1):
         if stripped := line[0].strip():
             try:
                 point = _parse(stripped)
             except LineFormatError as error:
-                broken.append((number, error) if not broken else broken[0])
+                complaint = complaint or f"Broken lines were left out, first line {number}: {error}"
+                context.warn("bad_line", complaint)
                 continue
             if point is not None:
                 fields = dict(reversed(point["fields"].items()))  # The parser gives them last first.
                 metrics.append(point | {"name": point["measurement"], "timestamp": point["time"], "fields": fields})
-    if broken:
-        message = f"Line {broken[0][0]} is not line protocol ({broken[0][1]}) Such lines were left out."
-        context.warn("bad_line", message, len(broken))
     if metrics and all(metric["time"] is None for metric in metrics):
         raise InputError("The lines have no times. End each with its time since 1970, such as 1741064400000000000.")
     return metrics
@@ -59,7 +58,8 @@ def _parse(line: str) -> Any:
 
 def read_metrics(metrics: list[Any], context: Context) -> Events:
     keys: list[tuple[str, _Source]] = []
-    times, values, qualities, origins = [], [], [], []
+    values: list[Any] = []
+    times, qualities, origins = [], [], []
     for number, metric in enumerate(metrics, 1):
         fields = metric.get("fields") if isinstance(metric, dict) else None
         if not isinstance(fields, dict):

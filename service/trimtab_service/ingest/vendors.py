@@ -74,7 +74,7 @@ def read_pi(body: dict[str, Any], context: Context) -> Events:
             value, good = item.get("Value"), item.get("Good")
             if isinstance(value, dict) and (value.get("IsSystem") or good is False):
                 # The number of a system state is a fault code, which would pass for a reading.
-                value, good = None, f"Bad: {_text(value, 'Name')}"
+                good, value = f"Bad ({value.get('Name')})", None
             elif isinstance(value, dict):
                 is_class = context.task == "classification" and context.tag(tag) == context.target
                 value = value.get("Name" if is_class else "Value")
