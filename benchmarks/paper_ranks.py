@@ -43,7 +43,7 @@ class Size:
     bagging_runs: int
 
 
-REDUCED = Size(rows=1500, test_rows=3, bagging_runs=1)
+REDUCED = Size(rows=1000, test_rows=3, bagging_runs=1)
 FULL = Size(rows=None, test_rows=100, bagging_runs=100)
 
 
@@ -52,6 +52,13 @@ def real_stream(name: str) -> Stream:
     x, labels = data_set(f"classification/{name}")
     y = np.unique(labels, return_inverse=True)[1]
     return Stream(x, y, x[:, None], y[:, None])
+
+
+def authors_stream(test_rows: int) -> Stream:
+    """Synthetic stream 1, the only one that the authors published. Its classes are 1 and 2."""
+    x, y = data_set("classification/synthetic/01_hyperplane")
+    test_x, test_y = data_set("classification/synthetic/01_hyperplane_test")
+    return Stream(x, y - 1, test_x.reshape(len(x), -1, 2)[:, :test_rows], test_y.reshape(len(x), -1)[:, :test_rows] - 1)
 
 
 def batches_of(stream: Stream, size: int, rows: int | None = None) -> list[Batch]:
@@ -121,9 +128,10 @@ def tally(rankings: list[Ranking], first: int, second: int) -> Floats:
     return counts
 
 
-def main(size: Size = REDUCED) -> None:
+def main(size: Size) -> None:
     started = time.process_time()
-    streams = [synthetic_stream(number, test_rows=size.test_rows) for number in RECIPES]
+    streams = [authors_stream(size.test_rows)]
+    streams += [synthetic_stream(number, test_rows=size.test_rows) for number in RECIPES if number > 1]
     streams += [real_stream(name) for name in ("elec2", "power_italy")]
     rankings, rows = [], []
     for name, runs in settings(size).items():

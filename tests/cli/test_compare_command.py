@@ -43,6 +43,7 @@ def test_json_keeps_files_of_one_name_apart_and_the_page_escapes_them(tmp_path):
     summary = json.loads(run(*files, files[0], *QUICK, "--json", "--plot", tmp_path / "ranks.html"))
     assert list(summary["files"]) == [str(file) for file in files]
     assert any("only 2 files" in sentence for sentence in summary["conclusions"])
+    assert any("PAM2 on 2 of the 2 files" in sentence for sentence in summary["conclusions"])
     page = (tmp_path / "ranks.html").read_text("utf-8")
     assert "<svg" in page
     assert "r&amp;d" in page

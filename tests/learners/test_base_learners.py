@@ -94,7 +94,8 @@ def test_linear_units_take_the_textbook_step():
 @pytest.mark.parametrize("estimator", [SGDClassifier(), tree.HoeffdingAdaptiveTreeClassifier()], ids=type)
 def test_an_unseeded_estimator_takes_the_seed_and_is_not_touched(estimator):
     before, batch = pickle.dumps(estimator), blobs(0, noise=3.0)
-    first, again, other = (snapshot.dumps(make_learner(estimator, seed).fit(batch)) for seed in (1, 1, 2))
+    learners = [make_learner(estimator, seed) for seed in (1, 1, 2)]
+    first, again, other = (learner.predict(learner.fit(batch), batch.x, 2).tolist() for learner in learners)
     assert first == again != other
     assert pickle.dumps(estimator) == before
 

@@ -60,7 +60,7 @@ def synthetic_stream(number: int, seed: int = 0, test_rows: int = 100) -> Stream
         raise InputError(f"There is no synthetic stream {number!r}. They are numbered from 1 to {len(RECIPES)}.")
     recipe = RECIPES[number]
     concept = np.arange(recipe.rows) * (recipe.changes + 1) // recipe.rows
-    progress = concept * recipe.step
+    progress = concept.astype(np.float64) * recipe.step
     draw = _hyperplane if recipe.kind == "hyperplane" else _gaussians
     x, y = draw(recipe, progress, np.random.default_rng([seed, number, 0]))
     test_x, test_y = draw(recipe, progress.repeat(test_rows), np.random.default_rng([seed, number, 1]))

@@ -47,7 +47,7 @@ class Learner(ABC, Generic[Experts]):
 
     def vote(self, experts: Experts, x: Floats, classes: int) -> Ints:
         """(experts, rows) classes."""
-        return self.predict(experts, x, classes).argmax(axis=2)
+        return likeliest(self.predict(experts, x, classes))
 
     def held_out_votes(self, experts: Experts, batch: Batch, blocks: Sequence[slice]) -> Ints:
         """(experts, rows): the votes on each block, after learning the rest of the batch."""
@@ -100,8 +100,9 @@ class OneByOne(Learner[tuple[Model | None, ...]]):
         # Other libraries' models can answer with NaN, or with nothing: that counts as no opinion.
         totals = shares.sum(axis=2, keepdims=True)
         usable = np.isfinite(totals) & (totals > 0)
-        even: Floats = np.full(shares.shape, 1 / classes)
-        return np.divide(shares, totals, out=even, where=usable)
+        result = np.full(shares.shape, 1 / classes)
+        np.divide(shares, totals, out=result, where=usable)
+        return result
 
     def take(self, experts: tuple[Model | None, ...], which: Ints) -> tuple[Model | None, ...]:
         return tuple(experts[at] for at in which.tolist())
@@ -121,6 +122,12 @@ def plain_rows(x: Floats) -> Floats:
 
 def plain_labels(batch: Batch) -> Ints:
     return np.ascontiguousarray(batch.y, np.int64)
+
+
+def likeliest(scores: Floats) -> Ints:
+    """The best class along the last axis. The first wins a tie."""
+    classes: Ints = scores.argmax(axis=-1)
+    return classes
 
 
 def softmax(scores: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from trimtab.algorithm import Batch
 from trimtab.arrays import Floats, Ints, compiled
-from trimtab.learners.learner import Learner, block_of_rows, plain_labels, plain_rows, softmax
+from trimtab.learners.learner import Learner, block_of_rows, likeliest, plain_labels, plain_rows, softmax
 from trimtab.snapshot import record
 
 # Added to each variance, as a share of that feature's own variance, so that units never matter.
@@ -46,14 +46,14 @@ class NaiveBayes(Learner[Gaussians]):
         scores, *learned = _row_by_row(
             experts.counts, experts.moments, plain_rows(batch.x), plain_labels(batch), by_row
         )
-        return scores.argmax(axis=2), Gaussians(*learned)
+        return likeliest(scores), Gaussians(*learned)
 
     def predict(self, experts: Gaussians, x: Floats, classes: int) -> Floats:
         experts = _widened(experts, classes)
         return softmax(_log_joint(experts.counts, experts.moments, plain_rows(x)))
 
     def vote(self, experts: Gaussians, x: Floats, classes: int) -> Ints:
-        return _log_joint(experts.counts, experts.moments, plain_rows(x)).argmax(axis=2)
+        return likeliest(_log_joint(experts.counts, experts.moments, plain_rows(x)))
 
     def held_out_votes(self, experts: Gaussians, batch: Batch, blocks: Sequence[slice]) -> Ints:
         experts, x = _widened(experts, batch.classes), plain_rows(batch.x)
@@ -63,7 +63,7 @@ class NaiveBayes(Learner[Gaussians]):
             _log_joint(*_merge(experts.counts, experts.moments, counts[at : at + 1], moments[at : at + 1]), x[block])
             for at, block in enumerate(blocks)
         ]
-        return np.concatenate(scores, axis=1).argmax(axis=2)
+        return likeliest(np.concatenate(scores, axis=1))
 
     def take(self, experts: Gaussians, which: Ints) -> Gaussians:
         return Gaussians(experts.counts[which], experts.moments[which])

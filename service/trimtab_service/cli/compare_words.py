@@ -1,5 +1,6 @@
 """A comparison's summary as tables and plain sentences, for the terminal and the page alike."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -51,7 +52,11 @@ def conclusions(summary: Summary) -> list[str]:
             _verdict(summary),
         ]
     else:
-        sentences = [f"These data do not show that the methods differ ({test})."]
+        sentences = [f"The ranks alone do not show that the methods differ ({test})."]
+    if summary["ranked_over"] == "files":
+        winners = Counter(file["best"] for file in summary["files"].values()).most_common()
+        wins = ", ".join(f"{label(summary, method)} on {count}" for method, count in winners)
+        sentences.append(f"The best usable method, file by file: {wins} of the {_cases(summary)}.")
     if summary["cases"] < _FEW_CASES:
         sentences.append(f"With only {_cases(summary)}, the ranks can show only very large differences.")
     if summary["ranked_over"] == "batches":

@@ -10,6 +10,7 @@ import typer
 from rich.markup import escape
 
 from trimtab.errors import TrimtabError
+from trimtab_service.cli.compare import compare
 from trimtab_service.cli.options import messages
 from trimtab_service.cli.read import read
 
@@ -27,6 +28,7 @@ def _root() -> None:
 
 
 app.command()(read)
+app.command()(compare)
 
 
 def main() -> None:
