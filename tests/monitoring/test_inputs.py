@@ -90,6 +90,13 @@ def test_one_spike_is_unusual_but_no_alarm():
     assert 0.002 < np.mean(unusual > 1) < 0.05
 
 
+@pytest.mark.parametrize("spike", [-9_999.0, 1e18])
+def test_spikes_in_the_training_data_do_not_hide_a_later_ramp(spike):
+    x = ramped(plant(4_000), 1, 2_000)
+    x[[70, 900, 1_500], 1] = spike
+    assert Watched(x).events("tag") == [("start", "1")]
+
+
 def test_repair_restores_a_redundant_tag_with_one_object():
     healthy = plant(3_000)
     x = ramped(healthy, 2, 2_000)

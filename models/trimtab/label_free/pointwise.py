@@ -12,6 +12,7 @@ import numpy as np
 from trimtab.arrays import Floats, Ints, compiled
 from trimtab.label_free.adapted import Adapted, Follower
 from trimtab.label_free.drift import LEAST_PROBABILITY, posterior
+from trimtab.monitoring.spikes import without_spikes
 from trimtab.snapshot import record
 
 _ITERATIONS = 10
@@ -98,6 +99,7 @@ class Pointwise(Follower):
         return self.first
 
     def step(self, x: Floats) -> Self:
+        x = without_spikes(x)
         return type(self)(self.first, self.current.refit(x, adapt(self.current, x).argmax(axis=1)))
 
     def unsupervised_classes(self, x: Floats) -> list[Ints]:

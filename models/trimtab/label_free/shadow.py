@@ -12,6 +12,7 @@ from trimtab.label_free.guard import Evidence, Guard
 from trimtab.label_free.pointwise import Pointwise
 from trimtab.label_free.tracker import BLOCK, Tracker
 from trimtab.monitoring.recent import Recent
+from trimtab.monitoring.spikes import without_spikes
 from trimtab.snapshot import record
 
 
@@ -32,6 +33,7 @@ class Shadow:
 
     @classmethod
     def start(cls, method: str, x: Floats, y: Ints, classes: int, batch: int) -> Self:
+        x = without_spikes(x)
         follower = Tracker.start(x, y, classes) if method == "tracker" else Pointwise.start(x, y, classes)
         model, guard = follower.model(), Guard.start(y, classes, follower.unsupervised_classes(x))
         return cls(follower, model, guard, Evidence(), BLOCK if method == "tracker" else batch, batch, model, Recent())

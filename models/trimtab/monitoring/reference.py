@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from trimtab.arrays import Floats, compiled
+from trimtab.monitoring.spikes import without_spikes
 from trimtab.snapshot import record
 
 T2, SPE, TAGS = 0, 1, 2
@@ -78,6 +79,7 @@ class Reference:
 
         `x` is whole blocks, and stands for `seen` rows.
         """
+        x = without_spikes(x)
         centre = np.einsum("ij->j", x) / len(x)
         centred = x - centre
         deviation = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(x))
