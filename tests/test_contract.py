@@ -125,6 +125,8 @@ def subjects():
         yield name, configured
         if has_custom_rule(algorithm):
             yield f"{name}-custom", partial(configured, strategy="custom", correction=0)
+        if len(algorithm.choices) <= 3:
+            yield f"{name}-two-steps", partial(configured, correction=2)
         if algorithm.default_learner:
             yield f"{name}-trees", partial(configured, learner="hoeffding-tree", folds=2)
         for mechanism in algorithm.mechanisms:

@@ -7,6 +7,8 @@ from trimtab.algorithm import Algorithm, Batch, Params
 from trimtab.errors import ConfigError, InputError, LimitError, TrimtabError
 from trimtab.evaluation.backtest import backtest
 from trimtab.evaluation.backtest_result import Backtest
+from trimtab.evaluation.compare import compare
+from trimtab.evaluation.streams import synthetic_stream
 from trimtab.readings import LabResult, Table
 from trimtab.snapshot import record
 
@@ -22,5 +24,7 @@ __all__ = [
     "Table",
     "TrimtabError",
     "backtest",
+    "compare",
     "record",
+    "synthetic_stream",
 ]

@@ -87,7 +87,7 @@ def test_too_few_rows_build_no_expert():
 
 @pytest.mark.parametrize("seed", range(8))
 def test_likeness_is_a_paired_t_test(seed):
-    predictions = np.random.default_rng(seed).normal(size=(3, 12)) + [[0], [1], [2]]
+    predictions = np.random.default_rng(seed).normal([[0], [1], [2]], size=(3, 12))
     p = {(i, j): stats.ttest_rel(predictions[i], predictions[j]).pvalue for i, j in [(0, 1), (0, 2), (1, 2)]}
     pair = max(p, key=p.get)
     assert most_alike(predictions) == (*pair, p[pair] <= 0.05)

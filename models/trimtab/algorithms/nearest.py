@@ -11,11 +11,12 @@ NEIGHBOURS = 16
 def nearest(known: Singles, queries: Singles, windows: Ints) -> tuple[Ints, Singles]:
     """Each query's nearest rows among the newest of `known`, and their squared distances, nearest first.
 
-    Both are (windows, queries, NEIGHBOURS). Places for which there are too few rows are infinitely far away.
+    `known` is (features, rows). Both results are (windows, queries, NEIGHBOURS).
+    Places for which there are too few rows are infinitely far away.
     """
     shape = (len(windows), len(queries), NEIGHBOURS)
     places, distances = np.empty(shape, np.int64), np.empty(shape, np.float32)
-    _scan(np.ascontiguousarray(known.T), queries, windows, places, distances)
+    _scan(known, queries, windows, places, distances)
     return places, distances
 
 

@@ -30,7 +30,10 @@ def algorithm_class(name: str) -> type[Algorithm[Any]]:
             known = ["auto", *_OURS, *offered]
             raise ConfigError(f"algorithm: {name!r} is not one of {', '.join(known)}.{did_you_mean(name, known)}")
         entry = offered[name]
-    found = entry.load()
+    try:
+        found = entry.load()
+    except (ImportError, AttributeError) as error:
+        raise ConfigError(f"algorithm: {name} is installed, but {entry.value} cannot be loaded: {error}") from error
     if not (isinstance(found, type) and issubclass(found, Algorithm)):
         raise ConfigError(f"algorithm: the entry point {entry.value} is not a subclass of trimtab.Algorithm.")
     return found

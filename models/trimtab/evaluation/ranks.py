@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy import stats
+import scipy  # `scipy.stats` then loads on first use, which spares `import trimtab` half a second.
 
 from trimtab.arrays import Floats
 from trimtab.errors import InputError
@@ -63,10 +63,10 @@ def rank(losses: Floats) -> Ranking:
     cases, methods = losses.shape
     if cases < 1 or methods < 2:
         raise InputError(f"Ranking needs at least one case and two methods, not {cases} and {methods}.")
-    mean_ranks = stats.rankdata(_settled(losses), axis=1).mean(axis=0)
+    mean_ranks = scipy.stats.rankdata(_settled(losses), axis=1).mean(axis=0)
     spread = methods * (methods + 1) / (6 * cases)
     statistic = float(2 * np.square(mean_ranks - (methods + 1) / 2).sum() / spread)
-    p_value = float(stats.chi2.sf(statistic, methods - 1))
+    p_value = float(scipy.stats.chi2.sf(statistic, methods - 1))
     return Ranking(mean_ranks, cases, statistic, p_value, _studentised_range(methods) * math.sqrt(spread / 2))
 
 
@@ -77,7 +77,9 @@ def wilcoxon(first: Floats, second: Floats) -> PairedTest:
     if not len(gaps):
         return PairedTest(1.0, False)
     gaps = np.round(gaps / np.median(np.abs(gaps)), _DIGITS)
-    return PairedTest(float(stats.wilcoxon(gaps).pvalue), bool(np.sign(gaps) @ stats.rankdata(np.abs(gaps)) < 0))
+    return PairedTest(
+        float(scipy.stats.wilcoxon(gaps).pvalue), bool(np.sign(gaps) @ scipy.stats.rankdata(np.abs(gaps)) < 0)
+    )
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -97,4 +99,4 @@ def _settled(losses: Floats) -> Floats:
 
 @cache
 def _studentised_range(methods: int) -> float:
-    return float(stats.studentized_range.ppf(1 - SIGNIFICANCE, methods, np.inf))
+    return float(scipy.stats.studentized_range.ppf(1 - SIGNIFICANCE, methods, np.inf))

@@ -78,7 +78,7 @@ class StrategyAdapter(Adapter[StrategyState, Any]):
         return state.deployed
 
     def predict(self, model: Any, inputs: Inputs) -> Forecast:
-        return Forecast(self.algorithm.predict(model, inputs.x))
+        return Forecast(self.mechanisms.predict(model, inputs.x))
 
     def members(self, model: Any) -> Sequence[tuple[str, float]]:
         return self.algorithm.members(model)

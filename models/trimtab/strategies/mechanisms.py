@@ -8,6 +8,7 @@ import numpy as np
 
 from trimtab.algorithm import Algorithm, Batch, Step
 from trimtab.arrays import Floats
+from trimtab.errors import ConfigError
 
 Chain = tuple[Step[Any], ...]
 
@@ -20,6 +21,11 @@ class Mechanisms:
         self.algorithm = algorithm
         self.named: dict[str, Chain] = {name: tuple(steps) for name, steps in algorithm.mechanisms.items()}
         self.choices = tuple(algorithm.choices)
+        if not self.choices or not self.named.keys() >= set(self.choices):
+            raise ConfigError(
+                f"algorithm: the choices of {type(algorithm).__name__} must be one or more of its mechanisms "
+                f"{list(self.named)}, not {list(self.choices)}."
+            )
         self.chains = tuple(self.named[name] for name in self.choices)
 
     def chain(self, name: str) -> Chain:
@@ -33,9 +39,20 @@ class Mechanisms:
         docs = [inspect.getdoc(getattr(step, "func", step)) for step in self.chain(name)]
         return " ".join(doc.splitlines()[0] for doc in docs if doc) if docs else "Leave the model as it is."
 
+    def predict(self, state: Any, x: Floats) -> Floats:
+        """The algorithm's answer, checked: a wrong shape from a plugin would broadcast into wrong losses."""
+        predicted = np.asarray(self.algorithm.predict(state, x), np.float64)
+        regression = self.algorithm.task == "regression"
+        if predicted.ndim != (1 if regression else 2) or len(predicted) != len(x):
+            raise ConfigError(
+                f"algorithm: {type(self.algorithm).__name__}.predict gave the shape {predicted.shape}. "
+                f"It must be ({len(x)},{'' if regression else ' classes'})."
+            )
+        return predicted
+
     def errors(self, state: Any, batch: Batch) -> Floats:
         """Each row's absolute error, or 1 where its class is wrong and 0 where it is right."""
-        predicted = self.algorithm.predict(state, batch.x)
+        predicted = self.predict(state, batch.x)
         if self.algorithm.task == "regression":
             return np.asarray(np.abs(predicted - batch.y))
         return np.where(np.isfinite(predicted).all(axis=1), predicted.argmax(axis=1) != batch.y, np.inf)
