@@ -6,8 +6,8 @@ import numpy as np
 
 from trimtab.arrays import Floats
 from trimtab.config import ModelConfig, did_you_mean, micros
-from trimtab.engine.grid import CHANGED, Grid, OpenRows, StoredRows, as_events, in_time_order
-from trimtab.engine.rows import Rows, columns_by_name
+from trimtab.engine.grid import CHANGED, REPEATED, Grid, OpenRows, StoredRows, as_events, in_time_order
+from trimtab.engine.rows import Rows, Statuses, columns_by_name
 from trimtab.engine.screening import Screening, screen
 from trimtab.errors import InputError, LimitError, Warnings
 from trimtab.limits import MAX_TAGS
@@ -58,13 +58,13 @@ def admit(
             feed.open_rows, events, needed, stored, warnings, awaited=known, flush=flush
         )
     else:
-        table = _without_resends(in_time_order(readings, warnings), feed, stored, warnings)
+        table = _without_resends(in_time_order(_relevant(readings, needed), warnings), feed, stored, warnings)
         table = replace(table, tags=needed, values=columns_by_name(table.values, table.tags, needed))
 
     feed = replace(feed, tags=tags, timestamped=timestamped, open_rows=open_rows)
     rows = Rows(feed.rows, tags, np.empty((0, len(tags))), table.times, np.empty(0, np.uint8))
     if len(table):
-        screening, values, status = screen(feed.screening, table, features, config.input, warnings)
+        screening, values, status = _screened(feed, table, features, config, warnings)
         values = columns_by_name(values, needed, tags)
         offsets = _offsets(feed, values)
         shifts = np.nan_to_num(offsets) if offsets.any() else None
@@ -91,7 +91,7 @@ def _stored_tags(feed: Feed, readings: Readings, config: ModelConfig, warnings: 
                 "unknown_tag", f"Not among the model's features, so ignored: {_some(extra)}.{hint}", len(extra)
             )
     tags = tuple(dict.fromkeys([*feed.tags, *(config.features or readings.tags)]))
-    if not tags:
+    if not tags and isinstance(readings, Table):
         raise InputError(f"There are no tags to predict from: only the target {config.target!r} or times came.")
     if len(tags) > MAX_TAGS:
         raise LimitError(f"This would make {len(tags):,} tags; a model can have {MAX_TAGS:,}. Name them in `features`.")
@@ -102,6 +102,37 @@ def _some(tags: list[str] | tuple[str, ...]) -> str:
     return ", ".join(repr(tag) for tag in tags[:5]) + (f" and {len(tags) - 5} more" if len(tags) > 5 else "")
 
 
+def _relevant(readings: Readings, needed: tuple[str, ...]) -> Readings:
+    """Other tags and labels make no rows: an empty row would take the place of the readings for its time."""
+    if isinstance(readings, Table):
+        if readings.times is None or not set(needed).isdisjoint(readings.tags):
+            return readings
+        return readings.take(slice(0))
+    wanted = set(needed)
+    kept = [column for column, tag in enumerate(readings.tags) if tag in wanted]
+    return Events(
+        tuple(readings.tags[column] for column in kept),
+        tuple(readings.times[column] for column in kept),
+        tuple(readings.values[column] for column in kept),
+    )
+
+
+def _screened(
+    feed: Feed, table: Table, features: tuple[str, ...], config: ModelConfig, warnings: Warnings
+) -> tuple[Screening, Floats, Statuses]:
+    """Backfilled rows are judged on their own, and say nothing about how the plant is running now."""
+    if table.times is None or feed.newest_time is None or table.times[0] > feed.newest_time:
+        return screen(feed.screening, table, features, config.input, warnings)
+    old = int(table.times.searchsorted(feed.newest_time, "right"))
+    _, values, status = screen(Screening(), table.take(slice(old)), features, config.input, warnings)
+    if old == len(table):
+        return feed.screening, values, status
+    state, new_values, new_status = screen(
+        feed.screening, table.take(slice(old, None)), features, config.input, warnings
+    )
+    return state, np.concatenate([values, new_values]), np.concatenate([status, new_status])
+
+
 def _without_resends(table: Table, feed: Feed, stored: StoredRows, warnings: Warnings) -> Table:
     if table.times is None or feed.newest_time is None or not len(table) or table.times[0] > feed.newest_time:
         return table
@@ -110,7 +141,7 @@ def _without_resends(table: Table, feed: Feed, stored: StoredRows, warnings: War
     _, again, before = np.intersect1d(table.times, existing.times, assume_unique=True, return_indices=True)
     old = columns_by_name(existing.values[before], existing.tags, table.tags)
     new = table.values[again]
-    warnings.add("repeated_row", "Rows came again for times that already have one; they count once.", len(again))
+    warnings.add("repeated_row", REPEATED, len(again))
     warnings.add("changed_reading", CHANGED, int((np.isfinite(new) & np.isfinite(old) & (new != old)).sum()))
     kept = [column for column, tag in enumerate(table.tags) if tag in existing.tags]
     late = (
@@ -157,5 +188,6 @@ def _inline_labels(readings: Readings, rows: Rows) -> list[LabResult]:
     elif readings.times is None:
         return [LabResult(value, rows.first + row) for row, value in enumerate(readings.targets) if value is not None]
     else:
-        timed = [pair for pair in zip(readings.times.tolist(), readings.targets, strict=True) if pair[1] is not None]  # type: ignore[misc]
+        pairs = zip(readings.times.tolist(), readings.targets, strict=True)
+        timed = [(time, value) for time, value in pairs if value is not None]
     return [LabResult(value, sampled_at=time) for time, value in sorted(timed, key=lambda pair: pair[0])]

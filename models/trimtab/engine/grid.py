@@ -11,15 +11,19 @@ import numpy as np
 
 from trimtab.arrays import Floats, Ints
 from trimtab.config import SECOND, InputConfig, ModelConfig, micros
+from trimtab.engine.rows import columns_by_name
 from trimtab.errors import InputError, LimitError, Warnings
-from trimtab.limits import MAX_CELLS, MAX_ROWS
+from trimtab.limits import MAX_CELLS, MAX_FREE_GRID_ROWS, MAX_GRID_ROWS_PER_READING, MAX_OPEN_READINGS, MAX_ROWS
 from trimtab.readings import Events, Readings, Table
 from trimtab.snapshot import record
 
 _JITTER = 0.05
 # Historians store a value that does not change about this often.
 _DEFAULT_HOLD = 8 * 3600 * SECOND
-_MOST_OPEN_READINGS = 2_000_000
+
+CHANGED = "A tag and time came again with another value; the first value is kept."
+REPEATED = "Data came again for times that already have a row; it counts once."
+_LATE = "Readings came for rows that had closed, which stay as they are. A longer `input.lateness` waits for them."
 
 Series = tuple[Ints, Floats]
 StoredRows = Callable[[int, int], Table]
@@ -37,6 +41,18 @@ class OpenRows:
     times: Ints
     values: Floats
     closed_through: int | None
+
+    @classmethod
+    def after(cls, through: int | None, tags: tuple[str, ...], series: Sequence[Series]) -> "OpenRows":
+        """What is still needed of these readings once the rows up to `through` have closed."""
+        if through is not None:
+            starts = [max(0, int(times.searchsorted(through, "right")) - 1) for times, _ in series]
+            series = [(times[start:], values[start:]) for (times, values), start in zip(series, starts, strict=True)]
+        counts = np.array([len(times) for times, _ in series], np.int64)
+        if counts.sum() > MAX_OPEN_READINGS:
+            raise LimitError(f"Over {MAX_OPEN_READINGS:,} readings wait in open rows. Shorten `input.lateness`.")
+        times, values = (np.concatenate(column) for column in zip(_NO_SERIES, *series, strict=True))
+        return cls(tags, counts, times, values, through)
 
     def series(self) -> dict[str, Series]:
         ends = np.cumsum(self.counts).tolist()
@@ -77,54 +93,57 @@ class Grid:
         """
         sent = dict(zip(events.tags, zip(events.times, events.values, strict=True), strict=True))
         held = opened.series() if opened else {}
+        through = opened.closed_through if opened else None
         fresh = [sent.get(tag, _NO_SERIES) for tag in tags]
-        series = [_merged(held.get(tag, _NO_SERIES), new, warnings) for tag, new in zip(tags, fresh, strict=True)]
-        before = opened.closed_through if opened else None
-        parts = [] if before is None else [self._backfill(fresh, tags, before, stored, warnings)]
-
-        ends = [int(times[-1]) for times, _ in series if len(times)]
-        through = before
-        if ends:
-            horizon = max(ends) - self.lateness
-            if flush:
-                horizon = max(ends) + self.jitter
-            elif all(len(times) for times, _ in series[:awaited]):
-                # Until a row has closed, more tags may be on their way.
-                waits_for_tags = before is None and awaited is None
-                if not waits_for_tags or max(ends) - min(int(times[0]) for times, _ in series) > 2 * self.jitter:
-                    horizon = max(horizon, min(ends[:awaited]))
-            times = self._row_times(series, before, horizon)
+        series = [_merged(held.get(tag, _NO_SERIES), sent.get(tag, _NO_SERIES), warnings, through) for tag in tags]
+        moments = _moments(fresh)
+        parts = [(_NO_SERIES[0], np.empty((0, len(tags))))]
+        if through is not None and (moments <= through).any():
+            parts.append(self._backfill(fresh, tags, through, stored, warnings))
+        if len(moments):
+            # Data time is the request's own, so that one reading dated years ahead does not hurry every later row.
+            now = int(moments.max())
+            horizon = now + self.jitter if flush else self._horizon(series, now, awaited, is_first=through is None)
+            times = self._row_times(series, through, horizon)
             parts.append((times, self._sample(series, times)))
-            if len(times):
-                through = int(times[-1])
-        if through is not None:
-            starts = [max(0, int(times.searchsorted(through, "right")) - 1) for times, _ in series]
-            series = [(times[start:], values[start:]) for (times, values), start in zip(series, starts, strict=True)]
-        counts = np.array([len(times) for times, _ in series], np.int64)
-        if counts.sum() > _MOST_OPEN_READINGS:
-            raise LimitError(f"Over {_MOST_OPEN_READINGS:,} readings wait in open rows. Shorten `input.lateness`.")
-        kept = [np.concatenate(column) for column in zip(_NO_SERIES, *series, strict=True)]
-        parts.append((_NO_SERIES[0], np.empty((0, len(tags)))))
+            through = int(times[-1]) if len(times) else through
         times, values = (np.concatenate(column) for column in zip(*parts, strict=True))
-        return OpenRows(tags, counts, kept[0], kept[1], through), Table(tags, values, times)
+        return OpenRows.after(through, tags, series), Table(tags, values, times)
+
+    def _horizon(self, series: Sequence[Series], now: int, awaited: int | None, *, is_first: bool) -> int:
+        """The time up to which rows wait no longer."""
+        overdue = now - self.lateness
+        if not all(len(times) for times, _ in series[:awaited]):
+            return overdue
+        if is_first and awaited is None and np.ptp(_moments(series)) <= 2 * self.jitter:
+            # Only one scan has come, and more of its tags may be on their way.
+            return overdue
+        return max(overdue, min(int(times[-1]) for times, _ in series[:awaited]))
 
     def _row_times(self, series: Sequence[Series], after: int | None, through: int) -> Ints:
         """The grid times in (after, through] at which some tag's reading still holds."""
-        moments = np.unique(np.concatenate([times for times, _ in series]))
-        first = -((self.jitter - moments) // self.interval)
+        # The stable sort merges runs that are already in order.
+        moments = np.sort(_moments(series), kind="stable")
+        most = min(MAX_FREE_GRID_ROWS + MAX_GRID_ROWS_PER_READING * len(moments), MAX_ROWS, MAX_CELLS // len(series))
+        moments = moments[np.concatenate([[True], moments[1:] > moments[:-1]])]
+        first = self.row_of(moments)
         last = np.minimum(moments + self.max_hold, through) // self.interval
         first[1:] = np.maximum(first[1:], last[:-1] + 1)
         if after is not None:
             first = np.maximum(first, after // self.interval + 1)
         counts = np.maximum(last - first + 1, 0)
         total = int(counts.sum())
-        if total > MAX_ROWS or total * len(series) > MAX_CELLS:
+        if total > most:
             raise LimitError(
-                f"These readings would make {total:,} rows of {len(series)} tags; the limit is {MAX_ROWS:,} rows and "
-                f"{MAX_CELLS:,} cells at a time. Send a shorter span, or check `input.interval`."
+                f"These readings would make {total:,} rows of {len(series)} tags, and the limit for them is {most:,}. "
+                "Send a shorter span, or check the times, `input.interval` and `input.max_hold`."
             )
         steps = np.repeat(first - (np.cumsum(counts) - counts), counts) + np.arange(total)
         return np.asarray(steps * self.interval, np.int64)
+
+    def row_of(self, times: Ints) -> Ints:
+        """The first row that each reading can count for, in intervals since 1970."""
+        return -((self.jitter - times) // self.interval)
 
     def _sample(self, series: Sequence[Series], at: Ints) -> Floats:
         rows = np.full((len(at), len(series)), np.nan)
@@ -142,11 +161,9 @@ class Grid:
     ) -> Series:
         """Rows for readings that lie before the open rows, where no row exists yet."""
         late = [(times[times <= closed], values[times <= closed]) for times, values in fresh]
-        moments = np.concatenate([_NO_SERIES[0], *(times for times, _ in late)])
-        if not len(moments):
-            return _NO_SERIES[0], np.empty((0, len(tags)))
         late = [_merged(_NO_SERIES, series, Warnings()) for series in late]
-        start, end = int(moments.min()), min(closed, int(moments.max()) + self.interval - 1 - self.jitter)
+        moments = _moments(late)
+        start, end = int(moments.min()), min(closed, int(self.row_of(moments).max()) * self.interval)
         existing = stored(start - self.max_hold, end)
         assert existing.times is not None
         self._warn_of_late_readings(late, tags, existing, warnings)
@@ -165,23 +182,27 @@ class Grid:
         self, late: Sequence[Series], tags: tuple[str, ...], existing: Table, warnings: Warnings
     ) -> None:
         assert existing.times is not None
-        columns = {tag: column for column, tag in enumerate(existing.tags)}
-        for tag, (times, values) in zip(tags, late, strict=True):
-            if tag in columns and len(times) and len(existing):
-                row = existing.times.searchsorted(times - self.jitter).clip(max=len(existing) - 1)
-                on_row = np.abs(existing.times[row] - times) <= self.jitter
-                # Of several readings near one row only one was used, so a row that has any of them is unchanged.
-                same = on_row & (existing.values[row, columns[tag]] == values)
-                changed = np.setdiff1d(row[on_row & np.isfinite(values)], row[same])
-                warnings.add("changed_reading", CHANGED, len(changed))
-        ignored = sum(len(times) for times, _ in late) if len(existing) else 0
-        warnings.add("late_reading", "Readings came for times before the open rows; existing rows are kept.", ignored)
+        if not len(existing):
+            return
+        used = columns_by_name(existing.values, existing.tags, tags)
+        for column, (times, values) in enumerate(late):
+            due = self.row_of(times) * self.interval
+            row = existing.times.searchsorted(due).clip(max=len(existing) - 1)
+            has_row, kept = existing.times[row] == due, used[row, column]
+            is_same = has_row & ((kept == values) | (np.isnan(kept) & np.isnan(values)))
+            # Of several readings for one row only one was used, so a row that has any of them is unchanged.
+            is_new = has_row & ~np.isin(row, row[is_same])
+            is_changed = is_new & (due - times <= self.jitter) & np.isfinite(kept)
+            warnings.add("repeated_row", REPEATED, int((has_row & ~is_new).sum()))
+            warnings.add("changed_reading", CHANGED, int(is_changed.sum()))
+            warnings.add("late_reading", _LATE, int((is_new & ~is_changed).sum()))
 
 
-CHANGED = "A tag and time came again with another value; the first value is kept."
+def _moments(series: Sequence[Series]) -> Ints:
+    return np.concatenate([_NO_SERIES[0], *(times for times, _ in series)])
 
 
-def _merged(old: Series, new: Series, warnings: Warnings) -> Series:
+def _merged(old: Series, new: Series, warnings: Warnings, reported_through: int | None = None) -> Series:
     """In time order, with one reading a time: the first that came."""
     if not len(new[0]):
         return old
@@ -190,7 +211,8 @@ def _merged(old: Series, new: Series, warnings: Warnings) -> Series:
         return times, values
     unique, first, group = np.unique(times, return_index=True, return_inverse=True)
     kept = values[first]
-    warnings.add("changed_reading", CHANGED, int((np.isfinite(values) & (values != kept[group])).sum()))
+    changed = times[np.isfinite(values) & (values != kept[group])]
+    warnings.add("changed_reading", CHANGED, int((changed > (reported_through or -np.inf)).sum()))
     return unique, kept
 
 
@@ -208,8 +230,10 @@ def in_time_order(readings: Readings, warnings: Warnings) -> Table:
         return readings
     events = as_events(readings)
     series = [_merged(_NO_SERIES, pair, warnings) for pair in zip(events.times, events.values, strict=True)]
-    moments = [readings.times] if isinstance(readings, Table) else [times for times, _ in series]
-    times = np.unique(np.concatenate([_NO_SERIES[0], *moments]))
+    # A table keeps its rows that are blank throughout.
+    times = np.unique(
+        readings.times if isinstance(readings, Table) and readings.times is not None else _moments(series)
+    )
     if len(times) * len(series) > MAX_CELLS:
         raise LimitError(f"The tags have {len(times):,} different times. Set `input.interval` to put them on a grid.")
     values = np.full((len(times), len(series)), np.nan)
@@ -232,6 +256,7 @@ def as_rows(readings: Readings, config: ModelConfig, warnings: Warnings) -> Tabl
     events, grid = as_events(readings), Grid.of(config.input)
     _, rows = grid.close(None, events, events.tags, no_stored_rows, warnings, awaited=None, flush=True)
     assert rows.times is not None
-    labels = {-((grid.jitter - time) // grid.interval) * grid.interval: label for time, label in events.targets}
+    due = grid.row_of(np.array([time for time, _ in events.targets], np.int64)) * grid.interval
+    labels = dict(zip(due.tolist(), (label for _, label in events.targets), strict=True))
     targets = [labels.get(time) for time in rows.times.tolist()] if labels else None
     return Table(rows.tags, rows.values, rows.times, targets=targets)

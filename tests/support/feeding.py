@@ -1,0 +1,67 @@
+"""A feed with its rows kept in memory, as the service keeps them in SQL."""
+
+import numpy as np
+
+from trimtab import snapshot
+from trimtab.config import SECOND, ModelConfig
+from trimtab.engine.feed import Feed, admit
+from trimtab.engine.rows import STATUS_NAMES
+from trimtab.errors import Warnings
+from trimtab.readings import Events, Table
+
+START = 1_741_064_400 * SECOND
+
+
+def micros(seconds):
+    return START + np.rint(np.array(seconds, float) * SECOND).astype(np.int64)
+
+
+def events(readings, targets=()):
+    """From (tag, second, value), where None is a bad reading."""
+    tags = tuple(dict.fromkeys(tag for tag, _, _ in readings))
+    own = [[(time, value) for name, time, value in readings if name == tag] for tag in tags]
+    return Events(
+        tags,
+        tuple(micros([time for time, _ in pairs]) for pairs in own),
+        tuple(np.array([value for _, value in pairs], float) for pairs in own),
+        [(int(micros(time)), value) for time, value in targets],
+    )
+
+
+def table(seconds=None, target=None, **columns):
+    values = np.array(list(columns.values()), float).T if columns else np.empty((len(target), 0))
+    return Table(tuple(columns), values, None if seconds is None else micros(seconds), targets=target)
+
+
+class Feeder:
+    def __init__(self, features=None, **settings):
+        self.config = ModelConfig.model_validate({"task": "regression", "features": features, "input": settings})
+        self.feed = Feed()
+        self.rows = []
+        """Each as (second, {tag: value}, status), without the missing tags."""
+
+    def send(self, readings, flush=False):
+        """The new rows as {second: values}, or by row number where there are no times."""
+        warnings = Warnings()
+        readings = events(readings) if isinstance(readings, list) else readings
+        self.admitted = admit(self.feed, readings, self.config, self._stored, warnings, flush)
+        self.feed, rows = self.admitted.feed, self.admitted.rows
+        self.warnings = {}
+        for notice in warnings.as_list():
+            self.warnings[notice["code"]] = self.warnings.get(notice["code"], 0) + notice["count"]
+        assert rows.first == len(self.rows)
+        places = (rows.numbers if rows.times is None else (rows.times - START) / SECOND).tolist()
+        values = [[None if value != value else value for value in row] for row in rows.values.tolist()]
+        self.statuses = [STATUS_NAMES[status] for status in rows.status]
+        for place, row, status in zip(places, values, self.statuses, strict=True):
+            named = {tag: value for tag, value in zip(rows.tags, row, strict=True) if value is not None}
+            self.rows.append((place, named, status))
+        return dict(zip(places, values, strict=True))
+
+    def restart(self):
+        self.feed = snapshot.loads(snapshot.dumps(self.feed))
+
+    def _stored(self, start, end):
+        found = sorted((row for row in self.rows if start <= micros(row[0]) <= end), key=lambda row: row[0])
+        values = np.array([[row[1].get(tag) for tag in self.feed.tags] for row in found], float)
+        return Table(self.feed.tags, values.reshape(len(found), len(self.feed.tags)), micros([row[0] for row in found]))
