@@ -25,10 +25,14 @@ REAL = ("elec2", "elec2_full", "gas_sensor_drift", "occupancy", "power_italy", "
 BATCH = 50
 
 
-def run(data: tuple[Floats, NDArray[Any]], first: int, settings: dict[str, Any], **config: Any) -> Backtest:
+def run(
+    data: tuple[Floats, NDArray[Any]], first: int, settings: dict[str, Any], every: int | None = None, **config: Any
+) -> Backtest:
     x, y = data
     table = Table(tuple(f"x{j}" for j in range(x.shape[1])), x, targets=y.tolist())
-    return backtest({"task": "classification", "label_free": settings, **config}, table, label_first=first)
+    return backtest(
+        {"task": "classification", "label_free": settings, **config}, table, label_first=first, label_every=every
+    )
 
 
 def accuracy(result: Backtest) -> float:
@@ -51,13 +55,31 @@ def streams() -> None:
 def real() -> None:
     def row(name: str) -> list[str]:
         data = data_set(f"classification/{name}")
-        variants = ({"mode": "off"}, {}, {"method": "pointwise"}, {"mode": "always"})
+        variants: list[dict[str, Any]] = [{"mode": "off"}, {}, {"method": "pointwise"}, {"mode": "always"}]
         results = [run(data, 500, settings) for settings in variants]
         reasons = [note["reason"] for note in results[1].notes if note["kind"] == "source"]
         return [name, *(f"{accuracy(result):.2f}" for result in results), reasons[-1]]
 
     header = ["Stream", "off", "default", "guarded pointwise", "always", "The default's last reason"]
     print_table("Real streams, first 500 rows labelled: accuracy %", header, map(row, REAL))
+
+
+def blind_spot() -> None:
+    """Two clusters slide along a tag. Without labels, nothing tells whether the classes go with them."""
+    random = np.random.default_rng(0)
+    cluster, x = random.integers(2, size=10_000), random.normal(size=(10_000, 3))
+    x[:, 0] += 4 * cluster + np.linspace(0, 5, len(x))
+    classes = {"move with the clusters": cluster, "keep a fixed limit": (x[:, 0] > 2).astype(np.int64)}
+    modes: list[dict[str, Any]] = [{"mode": "off"}, {}]
+    print_table(
+        "The same simulated inputs with two meanings, first 500 rows labelled: accuracy %",
+        ["The classes", "Later labels", "off", "default"],
+        (
+            [name, labels, *(f"{accuracy(run((x, y), 500, settings, every)):.1f}" for settings in modes)]
+            for name, y in classes.items()
+            for labels, every in (("none", None), ("every 300th row", 300))
+        ),
+    )
 
 
 def pointwise() -> None:
@@ -93,7 +115,7 @@ def speed() -> None:
     examples = [(dict(enumerate(row)), label) for row, label in zip(x.tolist(), y.tolist(), strict=True)]
 
     def river() -> None:
-        model: Any = GaussianNB()
+        model: Any = GaussianNB()  # type: ignore[no-untyped-call]
         for row, label in examples:
             model.predict_one(row)
             model.learn_one(row, label)
@@ -113,7 +135,9 @@ def speed() -> None:
     print_table("The tracker's state", ["Rows", "Bytes"], ([f"{rows:,}", f"{size:,}"] for rows, size in sizes.items()))
 
 
-PARTS = {part.__name__: part for part in (streams, real, pointwise, one_step, table_2, speed, sensors, overhead)}
+PARTS = {
+    part.__name__: part for part in (streams, real, blind_spot, pointwise, one_step, table_2, speed, sensors, overhead)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

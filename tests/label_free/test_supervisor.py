@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from tests.support.label_free import moving_classes
 from trimtab import snapshot
 from trimtab.config import LabelFreeConfig
+from trimtab.label_free.guard import Guard
 from trimtab.label_free.supervisor import LabelFree
 
 METHODS = ["tracker", "pointwise"]
@@ -105,6 +106,13 @@ def test_the_guard_refuses_classes_that_are_not_clusters(method):
     run = Driver(x, (x[:, 1] * x[:, 2] + x[:, 0] % 1 > 0.5).astype(int), method=method).supervised(500).observe(1_000)
     assert (run["source"], run["reason"], run["needs_labels"]) == ("supervised", "not_clusters", True)
     assert "do not form clusters" in run["message"]
+
+
+@pytest.mark.parametrize(("separation", "refusal"), [(1.0, None), (0.88, "not_needed")])
+def test_clusters_that_overlap_need_more_drift_before_they_answer(separation, refusal):
+    before = np.eye(2)[np.arange(500) % 2]
+    after = np.r_[1 - before[:80], before[80:]]
+    assert Guard(np.full(2, 250.0), separation).after(after, before).refusal == refusal
 
 
 def campaign(**config):

@@ -88,7 +88,7 @@ def test_a_regressor_learns_nothing_without_labels():
     assert snapshot.dumps(short._state.learner) == snapshot.dumps(long._state.learner)
 
 
-@pytest.mark.parametrize("fault", [np.nan, -9_999.0, 1e18])
+@pytest.mark.parametrize("fault", [np.nan, -9_999.0, 1e18, 1e300, -np.inf])
 @pytest.mark.parametrize("method", ["tracker", "pointwise"])
 def test_a_few_bad_readings_do_not_lose_the_classes(fault, method):
     x, y = moving_classes(3_000)

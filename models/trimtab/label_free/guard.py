@@ -9,8 +9,8 @@ from trimtab.arrays import Floats, Ints, compiled
 from trimtab.snapshot import record
 
 LEAST_SEPARATION = 0.85
-LARGEST_SHARE_SHIFT = 5.0
-LEAST_DISAGREEMENT = 0.10
+_LARGEST_SHARE_SHIFT = 5.0
+_LEAST_DISAGREEMENT = 0.10
 _LEAST_CLASS_ROWS = 5
 _KEPT_PER_ROW = 0.9 ** (1 / 50)
 _KEPT_PER_LABEL = 0.98
@@ -44,7 +44,9 @@ class Guard:
         gain = 1 - _KEPT_PER_ROW ** len(adapted)
         shift = self.share_shift + gain * (shift - self.share_shift)
         changed = self.disagreement + gain * (changed - self.disagreement)
-        lost, needed = self.lost or shift > LARGEST_SHARE_SHIFT, self.needed or changed > LEAST_DISAGREEMENT
+        lost = self.lost or shift > _LARGEST_SHARE_SHIFT
+        # Leaving a better supervised model can cost what the clusters get wrong, so the drift must outweigh that too.
+        needed = self.needed or changed > _LEAST_DISAGREEMENT + (1 - self.separation)
         return type(self)(self.counts, self.separation, shift, changed, lost, needed)
 
     @property

@@ -26,7 +26,7 @@ _MESSAGES: dict[Reason, str] = {
     + ": the latest labels hold too few examples of some class for the {method} to follow it.",
     "not_clusters": (
         _FROZEN + ": the classes do not form clusters that the {method} could follow "
-        f"(they separate by {{separation:.0%}}, and it needs {LEAST_SEPARATION:.0%})."
+        f"(they separate by {{separation}}%, and it needs {LEAST_SEPARATION:.0%})."
     ),
     "lost": f"{_FROZEN}: {_LOST}.",
     "not_needed": _FROZEN + ": the inputs have not drifted enough to change its answers. The {method} is watching.",
@@ -41,4 +41,5 @@ def explain(reason: Reason, method: str, guard: Guard | None, returned: int) -> 
         message += f" Send labels: {_LOST}."
     elif reason in NEEDS_LABELS:
         message += " Send labels to keep it accurate."
-    return message.format(labels=labels, method=_METHODS[method], separation=guard.separation if guard else 0.0)
+    separation = int(100 * guard.separation) if guard else 0  # Rounded down, so that a miss never reads as enough.
+    return message.format(labels=labels, method=_METHODS[method], separation=separation)
