@@ -8,6 +8,7 @@ from trimtab.arrays import Bools, Floats
 from trimtab.config import Condition, InputConfig
 from trimtab.engine.rows import Status, Statuses
 from trimtab.errors import Warnings
+from trimtab.limits import MAX_MAGNITUDE
 from trimtab.readings import Table
 from trimtab.snapshot import record
 
@@ -27,6 +28,9 @@ def screen(
 ) -> tuple[Screening, Floats, Statuses]:
     """Each row's status, and the table's values without the impossible ones."""
     values = table.values
+    if (huge := np.abs(values) > MAX_MAGNITUDE).any():
+        values = np.where(huge, np.nan, values)
+        warnings.add("bad_value", f"A number beyond ±{MAX_MAGNITUDE:g} is no measurement.", int(huge.sum()))
     columns = {tag: column for column, tag in enumerate(table.tags)}
     status = np.zeros(len(table), np.uint8)
     missing = np.isnan(values)
