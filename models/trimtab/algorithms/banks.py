@@ -1,20 +1,18 @@
-"""What the two banks share: how members are weighed and reported, and how recent labelled rows are kept."""
+"""What the two banks share: how members are weighed and reported."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.adapter import Inputs, Note
 from trimtab.arrays import Floats
-from trimtab.snapshot import record
 
 Singles = NDArray[np.float32]
 
 _LEADERS = 3
 _SMALLEST_SHARE = 0.005
-_CHUNK_BYTES = 32_768
 
 
 class Member(NamedTuple):
@@ -57,31 +55,3 @@ def note(members: Sequence[Member], losses: Floats, *, first: bool, learned: int
         "loss": loss,
         "message": f"Learned {learned} label{'' if learned == 1 else 's'}. Best lately: {best.description}.",
     }
-
-
-@record("bank.window")
-class Window:
-    """The newest rows of a table, oldest first. Only the last chunk ever changes, so a store writes the rest once."""
-
-    capacity: int
-    chunks: tuple[NDArray[Any], ...] = ()
-    size: int = 0
-    """The rows in the chunks, which may pass the capacity by part of a chunk."""
-
-    def extended(self, rows: NDArray[Any]) -> "Window":
-        chunks, size = self.chunks, self.size + len(rows)
-        if chunks and chunks[-1].nbytes < _CHUNK_BYTES:
-            chunks = (*chunks[:-1], np.concatenate([chunks[-1], rows]))
-        else:
-            chunks = (*chunks, rows)
-        while size - len(chunks[0]) >= self.capacity:
-            chunks, size = chunks[1:], size - len(chunks[0])
-        return Window(self.capacity, chunks, size)
-
-    def newest(self, count: int | None = None) -> NDArray[Any]:
-        count = self.capacity if count is None else min(count, self.capacity)
-        start, found = len(self.chunks), 0
-        while start and found < count:
-            start -= 1
-            found += len(self.chunks[start])
-        return np.concatenate(self.chunks[start:])[-count:]

@@ -6,11 +6,16 @@ import numpy as np
 
 from trimtab.arrays import Bools, Floats, Ints, compiled
 from trimtab.snapshot import record
+from trimtab.window import Window
 
 REPEAT_ROWS = 5
 _BLOCK = 50
 _FORGETTING = 0.98
 _LEAST_ROWS = 100
+_TAGS_PER_BLOCK = 100
+_SPIKES = 2
+_FARTHEST = 10
+"""In standard deviations from its mean, for an inferred reading."""
 # The matrix grows with the square of the tags. Wider models only repeat.
 _MOST_TAGS = 1000
 
@@ -37,17 +42,23 @@ class Moments:
     def infer(self, x: Floats, dead: Bools) -> None:
         """Overwrite the dead cells of `x` by their conditional mean given the rest of the row."""
         mean, scale, precision = self._gaussian
-        for row in np.flatnonzero(dead.any(axis=1)):
-            gone = np.flatnonzero(dead[row])
-            departure = np.where(dead[row], 0.0, (x[row] - mean) / scale)
-            implied = np.linalg.solve(precision[np.ix_(gone, gone)], -precision[gone] @ departure)
-            x[row, gone] = mean[gone] + scale[gone] * implied
+        patterns: dict[bytes, list[int]] = {}
+        for row in np.flatnonzero(dead.any(axis=1)).tolist():
+            patterns.setdefault(dead[row].tobytes(), []).append(row)
+        for rows in patterns.values():
+            gone = np.flatnonzero(dead[rows[0]])
+            gains = -np.linalg.solve(precision[gone][:, gone], precision[gone])
+            departures = np.where(dead[rows[0]], 0.0, (x[rows] - mean) / scale)
+            # Unlike a matrix product, einsum rounds a row the same way whatever rows come with it.
+            implied = np.einsum("ij,kj->ik", departures, gains, order="C").clip(-_FARTHEST, _FARTHEST)
+            x[np.ix_(rows, gone)] = mean[gone] + scale[gone] * implied
 
 
 @record("filling.filler")
 class Filler:
     moments: Moments | None = None
-    waiting: Floats | None = None
+    waiting: Window | None = None
+    """The rows that do not yet make a block."""
 
     @property
     def ready(self) -> Moments | None:
@@ -56,19 +67,30 @@ class Filler:
     def observed(self, x: Floats) -> "Filler":
         if x.shape[1] > _MOST_TAGS:
             return self
-        if self.waiting is not None:
-            x = np.concatenate([self.waiting, x])
-        moments = self.moments
-        whole = len(x) - len(x) % _BLOCK
-        for start in range(0, whole, _BLOCK):
-            origin = moments.origin if moments else x[0].copy()
-            z = np.ones((_BLOCK, x.shape[1] + 1))
-            np.subtract(x[start : start + _BLOCK], origin, out=z[:, 1:])
+        # Wider models take longer blocks, so that their large matrix is stored and inverted less often.
+        length = _BLOCK * (1 + x.shape[1] // _TAGS_PER_BLOCK)
+        moments, waiting = self.moments, self.waiting or Window(length)
+        if waiting.size + len(x) < length:
+            return Filler(moments, waiting.extended(x.copy()))
+        x = np.concatenate([*waiting.chunks, x])
+        whole = len(x) - len(x) % length
+        for start in range(0, whole, length):
+            block = _without_spikes(x[start : start + length])
+            origin = moments.origin if moments else block[0].copy()
+            z = np.ones((length, x.shape[1] + 1))
+            np.subtract(block, origin, out=z[:, 1:])
             matrix = z.T @ z
             if moments:
-                matrix += _FORGETTING * moments.matrix
-            moments = Moments(origin, matrix, _BLOCK + (moments.rows if moments else 0))
-        return Filler(moments, x[whole:].copy() if whole < len(x) else None)
+                matrix += _FORGETTING ** (length / _BLOCK) * moments.matrix
+            moments = Moments(origin, matrix, length + (moments.rows if moments else 0))
+        return Filler(moments, Window(length).extended(x[whole:].copy()) if whole < len(x) else None)
+
+
+def _without_spikes(block: Floats) -> Floats:
+    """One wild reading would hide its tag's correlations for many thousands of rows."""
+    ordered = np.sort(block, axis=0)
+    low, high = ordered[_SPIKES], ordered[-1 - _SPIKES]
+    return np.asarray(np.minimum(np.maximum(block, 2 * low - high), 2 * high - low))
 
 
 @compiled

@@ -1,8 +1,10 @@
 """Drive the engine over recorded data, as the service would have met it."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,8 +20,9 @@ from trimtab.engine.rows import Predictions, Rows
 from trimtab.engine.trace import Trace, gather
 from trimtab.errors import InputError, Warnings
 from trimtab.evaluation.backtest_result import Backtest, assemble
+from trimtab.evaluation.given import check_classes, checked_results, checked_table
 from trimtab.evaluation.schedule import Arrival, Sample, Schedule, plan
-from trimtab.readings import LabResult, Readings, Table
+from trimtab.readings import Label, LabResult, Readings, Table
 from trimtab.strategies.adapter import StrategyAdapter
 
 Progress = Callable[[int, int], None]
@@ -43,17 +46,22 @@ def backtest(
     at their result times. `learner` is a River or scikit-learn estimator to use as base learner.
     """
     config = resolve(config, benchmark=True, learner=learner)
-    if config.params.get("published_rules") and isinstance(readings, Table):
-        readings = readings.take(slice(len(readings) - len(readings) % config.batch_size))
     warnings = Warnings()
+    lab = checked_results(lab, config, warnings)
+    if isinstance(readings, Table):
+        readings = checked_table(readings, config, warnings)
+        if config.params.get("published_rules"):
+            readings = readings.take(slice(len(readings) - len(readings) % config.batch_size))
     admitted = admit(Feed(), readings, config, no_stored_rows, warnings, flush=True)
+    if not len(admitted.rows):
+        raise InputError("There are no rows to predict.")
     if not admitted.labels and not lab:
         raise InputError(
             f"There are no labels: no column is called {config.target!r}, or it is empty. Set `target` to one of "
             f"{', '.join(readings.tags[:12])}{', ...' if len(readings.tags) > 12 else ''}, or give a lab file."
         )
-    if not len(admitted.rows):
-        raise InputError("There are no rows to predict.")
+    if config.task == "classification":
+        check_classes([*admitted.labels, *lab])
     schedule = plan(admitted, lab, config, warnings, label_first, label_every, label_delay)
 
     strategies = [config.strategy]
@@ -86,7 +94,7 @@ class _Run:
         self._log: list[slice | list[int]] = []
         # A revised label is unlearned by replaying the log from just before it, so only those states are kept.
         reports = Counter(arrival.sample for arrival in schedule.arrivals)
-        self._revised = {sample for sample, count in reports.items() if count > 1}
+        self._to_come = {sample: count for sample, count in reports.items() if count > 1}
         self._before: dict[int, EngineState] = {}
         self._entry_of: dict[int, int] = {}
         firsts = [arrival.rows[0] if arrival.rows else len(rows) for arrival in schedule.arrivals]
@@ -106,13 +114,13 @@ class _Run:
         new = self._file(arrivals)
         size = self.engine.config.batch_size
         for group in (new[first : first + size] for first in range(0, len(new), size)):
-            if revised := self._revised.intersection(group):
+            if revised := [sample for sample in group if sample in self._to_come]:
                 self._before[len(self._log)] = self.state
                 self._entry_of.update(dict.fromkeys(revised, len(self._log)))
             self._log.append(group)
             self._take(self._learn(self.state, group))
         while (
-            not self._revised
+            not self._to_come
             and self._traces
             and self._traces[0].inputs.rows[-1] < self._oldest_needed[self._next_arrival]
         ):
@@ -124,23 +132,30 @@ class _Run:
         for arrival in arrivals:
             self._samples[arrival.sample] = Sample(arrival.value, arrival.rows)
             entry = self._entry_of.get(arrival.sample)
+            if (left := self._to_come.pop(arrival.sample, 1) - 1) > 0:
+                self._to_come[arrival.sample] = left
+            else:
+                self._entry_of.pop(arrival.sample, None)
             if entry is not None:
                 redo.append(entry)
                 if not arrival.rows or arrival.rows[-1] <= self._before[entry].last_row:
                     continue
                 # The corrected sample time is later than the label's place in the log.
-                group = self._log[self._entry_of.pop(arrival.sample)]
+                self._entry_of.pop(arrival.sample, None)
+                self.held.discard(arrival.sample)
+                group = self._log[entry]
                 assert isinstance(group, list)
                 group.remove(arrival.sample)
             if arrival.rows:
                 new.append(arrival.sample)
         if redo:
             self._replay(min(redo))
+            self._before = {entry: self._before[entry] for entry in self._entry_of.values()}
         return list(dict.fromkeys(new))
 
     def _replay(self, start: int) -> None:
         self.state = self._before[start]
-        self._traces = [trace for trace in self._traces if trace.inputs.rows[0] <= self.state.last_row]
+        del self._traces[bisect_right(self._traces, self.state.last_row, key=lambda trace: trace.inputs.rows.item(0)) :]
         for position, entry in enumerate(self._log[start:], start):
             if position in self._before:
                 self._before[position] = self.state
@@ -169,15 +184,15 @@ class _Run:
         self.held.update(step.held)
         self.held.difference_update(step.released)
 
+    @cached_property
+    def _truth(self) -> dict[int, Label]:
+        return {sample.rows[-1]: sample.value for sample in self.schedule.truth if sample.value is not None}
+
     def _in_hindsight(self, block: slice) -> EngineState:
         """The state whose model is the candidate that will do best on these rows."""
         state, adapter = self.state, self.engine.adapter
         assert isinstance(adapter, StrategyAdapter)
-        known = {
-            s.rows[-1]: s.value
-            for s in self.schedule.truth
-            if s.value is not None and block.start <= s.rows[-1] < block.stop
-        }
+        known = {row: self._truth[row] for row in range(block.start, block.stop) if row in self._truth}
         if state.learner is None or not known:
             return state
         inputs = self.engine.predict(

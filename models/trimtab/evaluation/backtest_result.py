@@ -15,7 +15,7 @@ from trimtab.engine.filling import repeat_last
 from trimtab.engine.rows import STATUS_NAMES, Predictions, Rows
 from trimtab.errors import Notice, Warnings
 from trimtab.evaluation import baselines as plant
-from trimtab.evaluation.schedule import Schedule
+from trimtab.evaluation.schedule import Arrival, Schedule
 from trimtab.monitoring.scores import class_report
 from trimtab.readings import Label, class_key
 
@@ -184,17 +184,27 @@ def _naive_baselines(schedule: Schedule, regression: bool) -> dict[str, list[Lab
 
 def _static_with_bias(readings: Floats, schedule: Schedule, sizes: Sequence[int]) -> list[Floats]:
     """Models fitted once to the unscored history, with a bias that follows each later label."""
-    usable = [arrival for arrival in schedule.arrivals if arrival.value is not None]
-    history = [arrival for arrival in usable if arrival.after <= schedule.scored_from]
+    early = {arrival.sample: arrival for arrival in schedule.arrivals if arrival.after <= schedule.scored_from}
+    history = [arrival for arrival in early.values() if arrival.rows]
     if len(history) < 2:
         return []
     x = repeat_last(readings, np.zeros(readings.shape[1]), np.zeros(readings.shape[1], np.int64))[0]
-    rows, y = np.array([a.rows[-1] for a in usable]), np.array([a.value for a in usable], np.float64)
-    known = np.searchsorted([arrival.after for arrival in usable], [0, *schedule.stops[:-1]], "right")
-    results = []
-    for static in plant.static_models(x[rows[: len(history)]], y[: len(history)], x):
-        biases = [0.0]
-        for residual in (y - static[rows]).tolist():
-            biases.append(biases[-1] + plant.BIAS_GAIN * (residual - biases[-1]))
-        results.append(static + np.repeat(np.array(biases)[known], sizes))
-    return results
+    rows, y = [arrival.rows[-1] for arrival in history], np.array([arrival.value for arrival in history], np.float64)
+    known = np.searchsorted([arrival.after for arrival in schedule.arrivals], [0, *schedule.stops[:-1]], "right")
+    return [
+        static + np.repeat(_biases(static.tolist(), schedule.arrivals)[known], sizes)
+        for static in plant.static_models(x[rows], y, x)
+    ]
+
+
+def _biases(static: Sequence[float], arrivals: Sequence[Arrival]) -> Floats:
+    """The bias before any label, and after each. A revision replaces what is left of its sample's update."""
+    biases = [0.0]
+    updates: dict[int, tuple[int, float, float]] = {}
+    for arrival in arrivals:
+        order, before, old = updates.get(arrival.sample, (len(updates), biases[-1], 0.0))
+        step = 0.0 if arrival.value is None else float(arrival.value) - static[arrival.rows[-1]] - before
+        updates[arrival.sample] = (order, before, step)
+        left = (1 - plant.BIAS_GAIN) ** (len(updates) - 1 - order)
+        biases.append(biases[-1] + plant.BIAS_GAIN * left * (step - old))
+    return np.array(biases)

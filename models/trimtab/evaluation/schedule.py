@@ -8,17 +8,18 @@ import numpy as np
 from trimtab.arrays import Ints
 from trimtab.config import ModelConfig, micros
 from trimtab.engine.feed import Admitted
-from trimtab.engine.lab_results import MATCHED, TOO_OLD, Matcher, Timeline, label_key, supersedes, unfit
-from trimtab.engine.rows import STATUS_NAMES, Status
+from trimtab.engine.lab_results import MATCHED, TOO_OLD, WAITING, Matcher, Timeline, label_key, supersedes, unfit
+from trimtab.engine.rows import STATUS_NAMES
 from trimtab.errors import InputError, Warnings
 from trimtab.readings import Label, LabResult
 
 _HISTORY_SHARE = 0.2
+_SPACING_ROWS = 101
 
 
 @dataclass(slots=True)
 class Sample:
-    """A label with its rows. A retest changes it in place, as it does in the service's log."""
+    """A label with its rows."""
 
     value: Label | None
     rows: Sequence[int]
@@ -61,15 +62,20 @@ def plan(
     count, size = len(admitted.rows), config.batch_size
     if (label_first or 0) < 0 or label_delay < 0 or (label_every is not None and label_every < 1):
         raise InputError("label_every must be at least 1, and label_first and label_delay at least 0.")
-    results = [*admitted.labels, *sorted(lab, key=lambda result: result.result_at or 0)]
-    windows = _windows(results, admitted, config, warnings)
+    if admitted.rows.times is not None and not label_delay and lab and all(result.result_at is None for result in lab):
+        instant = "The lab results have no result times, so they count as known at once. That flatters every model."
+        warnings.add("no_result_times", f"{instant} Give the lab's usual delay, in rows, as the label delay.")
+    results = [*admitted.labels, *_as_reported(lab)]
+    joiner = _Joiner(admitted, config, warnings)
 
     numbers: dict[object, int] = {}
     standing: list[LabResult] = []
     truth: list[Sample] = []
+    revealed: dict[int, int] = {}
     arrivals, cuts = [], {count, min(label_first or count, count)}
-    for result, window in zip(results, windows, strict=True):
-        sample = numbers.setdefault(result.row if result.row is not None else label_key(result), len(truth))
+    for place, result in enumerate(results):
+        sample = numbers.setdefault(label_key(result), len(truth))
+        window = joiner.rows_of(result, revision=sample < len(truth))
         value = result.value if window else None
         if sample == len(truth):
             standing.append(result)
@@ -80,15 +86,18 @@ def plan(
             standing[sample], truth[sample] = result, Sample(value, window)
         row = window[-1] if window else -1
         after = row + 1
-        if label_first is None or row >= label_first:
-            if label_every is None and label_first is not None:
-                continue
-            if label_every and window and (row + 1) % label_every:
+        if window and (label_first is None or row >= label_first):
+            hidden = (row + 1) % label_every if label_every else label_first is not None
+            if hidden and sample not in revealed:
                 continue
             after += label_delay
+        elif not window and sample not in revealed:
+            continue
         if (reported := result.result_at or result.sampled_at) is not None and admitted.rows.times is not None:
             after = max(after, int(admitted.rows.times.searchsorted(reported, "right")))
-        if label_every or result.result_at is not None:
+        # A revision with no time of its own cannot come before the result that it revises.
+        after = revealed[sample] = max(after, revealed.get(sample, 0))
+        if label_every or result.result_at is not None or (label_delay and place >= len(admitted.labels)):
             cuts.add(min(after, count))
         arrivals.append(Arrival(after, sample, value, window))
 
@@ -111,31 +120,52 @@ def _stops(cuts: Ints, size: int) -> list[int]:
     ]
 
 
-def _windows(
-    results: Sequence[LabResult], admitted: Admitted, config: ModelConfig, warnings: Warnings
-) -> list[Sequence[int]]:
-    """Each result's rows; none if it cannot be used."""
-    rows, feed = admitted.rows, admitted.feed
-    matcher, max_age = Matcher.of(config, feed.spacing), micros(config.labels.max_age)
-    timeline = Timeline(rows.places, rows.numbers, rows.status)
-    status = rows.status.tolist()
-    windows: list[Sequence[int]] = []
-    for result in results:
-        outcome, window = unfit(result, config), []
+def _as_reported(lab: Sequence[LabResult]) -> list[LabResult]:
+    """By result time. A line without one stays after the earlier lines of its sample."""
+    latest: dict[str, int] = {}
+    times = []
+    for result in lab:
+        key = label_key(result)
+        times.append(latest.get(key, -(2**63)) if result.result_at is None else result.result_at)
+        latest[key] = max(times[-1], latest.get(key, times[-1]))
+    return [lab[line] for line in np.argsort(times, kind="stable").tolist()]
+
+
+class _Joiner:
+    def __init__(self, admitted: Admitted, config: ModelConfig, warnings: Warnings) -> None:
+        self.config, self.warnings, self.newest = config, warnings, admitted.feed.newest_time
+        self.timeline = Timeline(admitted.rows.places, admitted.rows.status)
+        self.matcher, self.max_age = Matcher.of(config, 0), micros(config.labels.max_age)
+
+    def rows_of(self, result: LabResult, revision: bool) -> Sequence[int]:
+        """The rows that a result describes; none if it cannot be used."""
+        outcome, rows = unfit(result, self.config), []
         if outcome is None and result.row is not None:
+            status = self.timeline.status
             if not 0 <= result.row < len(status):
                 raise InputError(f"A label names row {result.row}, but the rows are 0 to {len(status) - 1}.")
-            outcome = MATCHED if status[result.row] == Status.OK else STATUS_NAMES[status[result.row]]
-            window = [result.row]
+            unusable = status.item(result.row)
+            outcome, rows = STATUS_NAMES[unusable] if unusable else MATCHED, [result.row]
         elif outcome is None:
-            if result.sampled_at is None or feed.newest_time is None:
-                raise InputError("The lab results have sample times, but the readings have no times to match them to.")
-            outcome, found = matcher.match(result.sampled_at, timeline, feed.newest_time)
-            window = found.tolist()
-            if max_age and (result.result_at or 0) - result.sampled_at > max_age:
-                outcome = TOO_OLD
-        if outcome != MATCHED:
-            reason = "no rows at the sample time" if outcome == "waiting" else outcome.replace("_", " ")
-            warnings.add("label_unused", f"Labels not used: {reason}.")
-        windows.append(window if outcome == MATCHED else [])
-    return windows
+            outcome, rows = self._by_time(result, revision)
+        if outcome == MATCHED:
+            return rows
+        reason = "no rows at the sample time" if outcome == WAITING else outcome.replace("_", " ")
+        self.warnings.add("label_unused", f"Labels not used: {reason}.")
+        return []
+
+    def _by_time(self, result: LabResult, revision: bool) -> tuple[str, list[int]]:
+        if result.sampled_at is None:
+            raise InputError("A lab result must name its row or its sample time.")
+        if self.newest is None:
+            raise InputError("The lab results have sample times, but the readings have no times to match them to.")
+        if self.max_age and not revision and (result.result_at or 0) - result.sampled_at > self.max_age:
+            return TOO_OLD, []
+        outcome, rows = self.matcher.match(result.sampled_at, self.timeline, self.newest)
+        if outcome == WAITING and not self.matcher.gridded:
+            # The sample lies between rows. How far a row reaches is judged by the spacing then, not by later rows.
+            stop = self.timeline.times.searchsorted(result.sampled_at, "right")
+            gaps = np.sort(np.diff(self.timeline.times[max(stop - _SPACING_ROWS, 0) : max(stop, 2)]))
+            matcher = Matcher.of(self.config, int(gaps[len(gaps) // 2]) if len(gaps) else 0)
+            outcome, rows = matcher.match(result.sampled_at, self.timeline, self.newest)
+        return outcome, rows.tolist()

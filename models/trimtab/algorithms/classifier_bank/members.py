@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.algorithms.banks import Member, Singles, Window
+from trimtab.algorithms.banks import Member, Singles
 from trimtab.algorithms.classifier_bank import discriminants, neighbours
 from trimtab.algorithms.classifier_bank.forest import Forest
 from trimtab.algorithms.classifier_bank.scores import CERTAIN
 from trimtab.algorithms.classifier_bank.view import BLOCKS, View
 from trimtab.arrays import Floats, compiled
 from trimtab.snapshot import record
+from trimtab.window import Window
 
 FORESTS = tuple((window, blocks) for window in (200, 1000, 4000) for blocks in (1, BLOCKS))
 """Each forest's window, in labels, and how many of a tag's features it sees."""
@@ -65,8 +66,10 @@ class Model:
         for fits, inputs in zip(self.discriminants, DISCRIMINANTS, strict=True):
             discriminants.vote(fits, view.standardised(features, view.columns(*inputs)), votes[place:])
             place += len(fits)
-        known = self.known.newest()
-        neighbours.vote(known, self.labels.newest(len(known)), view.standardised(features, view.tags), votes[place:])
+        known = self.known.columns
+        neighbours.vote(
+            known, self.labels.columns[-known.shape[1] :], view.standardised(features, view.tags), votes[place:]
+        )
         votes[-len(self.shares) :] = self.shares[:, None, :]
 
         probabilities = np.full((rows, classes), self.doubt / classes)

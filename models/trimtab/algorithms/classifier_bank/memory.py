@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from trimtab.algorithms.banks import Singles, Window
+from trimtab.algorithms.banks import Singles
 from trimtab.arrays import Ints
 from trimtab.snapshot import record
+from trimtab.window import Window
 
 _ROWS = 4000
 _CELLS = 3_000_000

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.algorithms.banks import Singles, Window
+from trimtab.algorithms.banks import Singles
 from trimtab.algorithms.classifier_bank import neighbours
 from trimtab.algorithms.classifier_bank.discriminants import Moments
 from trimtab.algorithms.classifier_bank.forest import TREES, Forest, nodes_for
@@ -20,6 +20,7 @@ from trimtab.algorithms.classifier_bank.scores import Scores
 from trimtab.algorithms.classifier_bank.view import View
 from trimtab.arrays import Floats, Ints, compiled
 from trimtab.snapshot import record
+from trimtab.window import Window
 
 REFRESH_LABELS = 50
 _REFRESH_ROWS = 500

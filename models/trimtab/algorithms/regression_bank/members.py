@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from trimtab.algorithms.banks import Member, Singles, Window
+from trimtab.algorithms.banks import Member, Singles
 from trimtab.algorithms.nearest import nearest
 from trimtab.algorithms.regression_bank.ridge import FITS, Fit
 from trimtab.algorithms.regression_bank.view import BLOCKS, GIVEN_BLOCKS, View
 from trimtab.arrays import Floats, Ints, compiled
 from trimtab.snapshot import record
+from trimtab.window import Window
 
 SIMILAR_ROWS = 1000
 _WINDOWS = np.array([SIMILAR_ROWS])
@@ -66,11 +67,11 @@ class Model:
         """The values, and each member's difference from them, which single precision holds at any offset."""
         features = np.minimum(np.maximum(features.take(self.view.columns, axis=1), self.limits[0]), self.limits[1])
         expanded, standard = self.view.expand(np.concatenate([features, self.origin[None]]))
-        known, scales = self.known.newest(), self.view.scales
+        known, scales = self.known.columns, self.view.scales
         places, distances = nearest(known, standard.astype(np.float32), _WINDOWS)
         gradient = self.slopes[: len(scales), _CORRECTED] / np.where(scales > 0, scales, np.inf)
         similar = _by_similar_rows(
-            known, self.labels.newest(), standard, gradient, places[0], distances[0], self.naive[0]
+            known, self.labels.columns, standard, gradient, places[0], distances[0], self.naive[0]
         )
         values, members = np.empty(len(rows)), np.empty((len(rows), len(MEMBERS)), np.float32)
         fading = _FADING ** np.abs(rows - self.row)
@@ -93,7 +94,7 @@ def _by_similar_rows(
             row, weight = places[query, place], 1 / (distances[query, place] + 1e-6)
             estimate = y[row] - last
             for tag in range(len(gradient)):
-                estimate += gradient[tag] * (queries[query, tag] - known[row, tag])
+                estimate += gradient[tag] * (queries[query, tag] - known[tag, row])
             change, total = change + weight * estimate, total + weight
         values[query] = last + (change / total if total > 0 else 0.0)
     return values

@@ -1,5 +1,6 @@
 """Ridge regressions with several memories, penalties and feature sets, from running moments."""
 
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ FITS = (
 _MEMORIES, _PENALTIES, _BLOCKS = map(np.array, zip(*FITS, strict=True))
 _ROUNDING = 1e-13
 _FORGOTTEN = 1e-12
+_LEDGER_ROWS = 16
 
 
 @record("regression_bank.moments")
@@ -47,18 +49,38 @@ class Moments:
         memories, width = len(_FORGETTING), features + 1
         return cls(np.zeros(memories), np.zeros((memories, width)), np.zeros((memories, width * (width + 1) // 2)))
 
-    def updated(self, features: Floats, y: Floats) -> "Moments":
+    def updated(self, rows: Floats) -> "Moments":
         moments = Moments(self.weights.copy(), self.means.copy(), self.scatters.copy())
-        rows = np.concatenate([y[:, None], features], axis=1)
         _absorb(moments.weights, moments.means, moments.scatters, _FORGETTING, rows)
         return moments
 
-    def fit(self, origin: Floats) -> tuple[Floats, Floats]:
-        """The slopes, as (features, fits), and each fit's value at `origin`."""
+    def fit(self, origin: Floats, trust: Floats) -> tuple[Floats, Floats]:
+        """The slopes, as (features, fits), and each fit's value at `origin`. `trust` has a factor for each tag."""
         slopes, levels = np.zeros((len(origin), len(FITS))), np.empty(len(FITS))
         widths = _BLOCKS * (len(origin) // BLOCKS)
-        _fit(self.weights, self.means, self.scatters, _MEMORIES, _PENALTIES, widths, origin, slopes, levels)
+        _fit(self.weights, self.means, self.scatters, _MEMORIES, _PENALTIES, widths, trust, origin, slopes, levels)
         return slopes, levels
+
+
+@record("regression_bank.ledger")
+class Ledger:
+    """The moments as an earlier value and the rows since, so that a store need not write them for every label."""
+
+    opening: Moments
+    entries: tuple[Floats, ...] = ()
+
+    @cached_property
+    def moments(self) -> Moments:
+        return reduce(Moments.updated, self.entries, self.opening)
+
+    def extended(self, rows: Floats) -> "Ledger":
+        moments, entries = self.moments.updated(rows), (*self.entries, rows)
+        if sum(map(len, entries)) >= _LEDGER_ROWS:
+            return Ledger(moments)
+        ledger = Ledger(self.opening, entries)
+        # Fill the cache: only a ledger that was loaded has to go through its entries again.
+        vars(ledger)["moments"] = moments
+        return ledger
 
 
 @compiled
@@ -101,6 +123,7 @@ def _fit(
     memories: Ints,
     penalties: Floats,
     widths: Ints,
+    trust: Floats,
     origin: Floats,
     slopes: Floats,
     levels: Floats,
@@ -110,7 +133,8 @@ def _fit(
     scale = np.empty(features)
     for i in range(features):
         spread = np.sqrt(scatters[-1, (i + 1) * (i + 4) // 2] / weights[-1])
-        scale[i] = 1 / spread if spread > max(_ROUNDING * abs(means[-1, i + 1]), 1e-150) else 0.0
+        varies = spread > max(_ROUNDING * abs(means[-1, i + 1]), 1e-150)
+        scale[i] = trust[i % len(trust)] / spread if varies else 0.0
     system, solution = np.empty((features, features + 1)), np.empty(features)
     widest = 0
     for fit in range(len(memories)):

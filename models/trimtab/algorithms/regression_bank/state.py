@@ -3,13 +3,13 @@
 import numpy as np
 
 from trimtab.algorithms import banks
-from trimtab.algorithms.banks import Window
 from trimtab.algorithms.regression_bank.hold import Gate, Labels
 from trimtab.algorithms.regression_bank.members import SIMILAR_ROWS, Model
-from trimtab.algorithms.regression_bank.ridge import Moments
-from trimtab.algorithms.regression_bank.view import GIVEN_BLOCKS, View, tame
+from trimtab.algorithms.regression_bank.ridge import Ledger, Moments
+from trimtab.algorithms.regression_bank.view import GIVEN_BLOCKS, View, tame, usual_ranges
 from trimtab.arrays import Floats, Ints, compiled
 from trimtab.snapshot import record
+from trimtab.window import Window
 
 _ARCHIVE_ROWS = 5000
 _ARCHIVE_CELLS = 4_000_000
@@ -29,7 +29,7 @@ class Archive:
     """Subtracted from [features, label], so that single precision is enough."""
     window: Window
     ranges: Floats
-    """(2, tags): each tag's lowest and highest reading on any labelled row."""
+    """(2, tags): each tag's usual range at the last survey, widened by the labelled rows since."""
     seen: int = 0
     due: int = 0
     """What `seen` will be at the next survey."""
@@ -37,7 +37,7 @@ class Archive:
     @classmethod
     def start(cls, labels: Labels) -> "Archive":
         offsets = np.median(np.column_stack([labels.features, labels.y]), axis=0)
-        ranges = np.repeat([[np.inf], [-np.inf]], len(offsets) // GIVEN_BLOCKS, axis=1)
+        ranges = usual_ranges(labels.features[:, : len(offsets) // GIVEN_BLOCKS])
         return cls(offsets, Window(min(_ARCHIVE_ROWS, _ARCHIVE_CELLS // len(offsets))), ranges)
 
 
@@ -46,7 +46,7 @@ class State:
     model: Model
     gate: Gate
     archive: Archive
-    moments: Moments
+    ledger: Ledger
     losses: Floats
     """Each member's discounted mean absolute error."""
     evidence: float
@@ -67,15 +67,18 @@ def absorbed(state: State | None, gate: Gate, labels: Labels) -> State:
 
     if state is None or seen >= due:
         due = seen + min(seen // 2, _SURVEY_LABELS)
-        table = window.newest()
-        view = View.of(table, archive.offsets)
-        expanded, standard = view.expand(table.take(view.columns, axis=1) + archive.offsets[view.columns])
-        moments = Moments.empty(expanded.shape[1]).updated(expanded, table[:, -1] + archive.offsets[-1])
+        table = window.newest() + archive.offsets
+        ranges = usual_ranges(table[:, : ranges.shape[1]])
+        tame(table, ranges, limits)
+        view = View.of(table)
+        expanded, standard = view.expand(table.take(view.columns, axis=1))
+        ledger = Ledger(Moments.empty(expanded.shape[1]).updated(np.concatenate([table[:, -1:], expanded], axis=1)))
         known = Window(min(SIMILAR_ROWS, window.capacity)).extended(standard[-SIMILAR_ROWS:].astype(np.float32))
     else:
         view = state.model.view
         expanded, standard = view.expand(features.take(view.columns, axis=1))
-        moments, known = state.moments.updated(expanded, y), state.model.known.extended(standard.astype(np.float32))
+        ledger = state.ledger.extended(np.concatenate([y[:, None], expanded], axis=1))
+        known = state.model.known.extended(standard.astype(np.float32))
 
     if state is None:
         losses, row, naive, newest = labels.errors[0].copy(), -1, np.full(3, y[0]), features[0]
@@ -87,20 +90,20 @@ def absorbed(state: State | None, gate: Gate, labels: Labels) -> State:
     if latest >= 0:
         row, newest = labels.rows.item(latest), features[latest].copy()
     recent = recent.extended(y.copy())
-    ordered = np.sort(recent.newest())
+    ordered = np.sort(recent.columns)
     naive[2], low, high = ordered[len(ordered) // 2], ordered[0], ordered[-1]
     bounds = np.array([2 * low - high, 2 * high - low])
     if state:
         bounds = np.array([min(bounds[0], state.model.bounds[0]), max(bounds[1], state.model.bounds[1])])
 
-    origin = newest[view.columns]
-    slopes, levels = moments.fit(view.expand(origin[None])[0][0])
     limits = limits.take(view.columns, axis=1)
+    origin = np.minimum(np.maximum(newest[view.columns], limits[0]), limits[1])
+    slopes, levels = ledger.moments.fit(view.expand(origin[None])[0][0], view.trust)
     model = Model(
         view, limits, origin, row, slopes, levels, known, recent, naive, bounds, banks.weigh(losses, _SHARPNESS)
     )
     archive = Archive(archive.offsets, window, ranges, seen, due)
-    return State(model, gate, archive, moments, losses, evidence if state else _PRIOR_LABELS, newest)
+    return State(model, gate, archive, ledger, losses, evidence if state else _PRIOR_LABELS, newest)
 
 
 @compiled

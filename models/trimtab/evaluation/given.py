@@ -1,0 +1,78 @@
+"""Arrays and labels from a caller, brought to the form that files are decoded to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from trimtab.config import ModelConfig
+from trimtab.errors import InputError, LimitError, Warnings
+from trimtab.limits import MAX_CLASSES, MAX_MAGNITUDE
+from trimtab.readings import Label, LabResult, Table, class_key
+
+_NO_MEASUREMENT = f"A number beyond ±{MAX_MAGNITUDE:g} is no measurement."
+
+
+def checked_table(table: Table, config: ModelConfig, warnings: Warnings) -> Table:
+    try:
+        values = np.ascontiguousarray(table.values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The values must be numbers, with NaN where one is missing: {error}.") from None
+    tags = tuple(table.tags)
+    if values.shape[1:] != (len(tags),):
+        raise InputError(f"The values must have one column for each of the {len(tags)} tags, not shape {values.shape}.")
+    if len(set(tags)) < len(tags):
+        raise InputError("The table names a tag twice.")
+    if config.target in tags:
+        raise InputError(f"The target {config.target!r} is among the tags. Give that column as `targets` instead.")
+    for name, column in (("times", table.times), ("targets", table.targets)):
+        if column is not None and len(column) != len(values):
+            raise InputError(f"There are {len(values):,} rows but {len(column):,} {name}.")
+    if (huge := np.abs(values) > MAX_MAGNITUDE).any():
+        warnings.add("bad_value", _NO_MEASUREMENT, int(huge.sum()))
+        values = np.where(huge, np.nan, values)
+    targets = None if table.targets is None else [_label(label, config, warnings) for label in table.targets]
+    return replace(table, tags=tags, values=values, times=_times(table.times), targets=targets)
+
+
+def checked_results(lab: Sequence[LabResult], config: ModelConfig, warnings: Warnings) -> list[LabResult]:
+    """Only None withdraws a sample: a result that is no measurement is left out, and an earlier one stands."""
+    labels = [_label(result.value, config, warnings) for result in lab]
+    return [
+        replace(result, value=label)
+        for result, label in zip(lab, labels, strict=True)
+        if label is not None or result.value is None
+    ]
+
+
+def check_classes(results: Sequence[LabResult]) -> None:
+    classes = {class_key(label) for label in {result.value for result in results} if label is not None}
+    if len(classes) > MAX_CLASSES:
+        raise LimitError(
+            f"The labels have {len(classes):,} different values, and a model can have {MAX_CLASSES} classes. "
+            "If they are measurements, set `task` to regression."
+        )
+
+
+def _times(given: Any) -> Any:
+    if given is None:
+        return None
+    times = np.asarray(given)
+    if times.dtype.kind not in "iuM" or (times != times).any():
+        raise InputError("Every row's time must be a datetime64, or whole microseconds since 1970 UTC.")
+    return (times.astype("datetime64[us]") if times.dtype.kind == "M" else times).astype(np.int64)
+
+
+def _label(given: Any, config: ModelConfig, warnings: Warnings) -> Label | None:
+    label: Label | None = given.item() if isinstance(given, np.generic) else given
+    if label is not None and config.task == "regression":
+        try:
+            label = float(label)
+        except (TypeError, ValueError):
+            hint = "If the labels are classes, set `task` to classification."
+            raise InputError(f"A label must be a number, not {str(label)[:40]!r}. {hint}") from None
+    if isinstance(label, float) and not abs(label) <= MAX_MAGNITUDE:
+        warnings.add("bad_value", _NO_MEASUREMENT, int(label == label))
+        return None
+    return label
