@@ -1,5 +1,6 @@
 """Trimtab against the tables of Bakirov et al., "Automated Adaptation Strategies for Stream Learning"."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from functools import partial
 from typing import Annotated
@@ -19,7 +20,7 @@ def main(
     only: Annotated[list[Part] | None, typer.Option(help="Run one part. Repeat it for more.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Table 3 at the paper's size. It takes days.")] = False,
 ) -> None:
-    parts = {
+    parts: dict[Part, Callable[[], None]] = {
         Part.SABLE: paper_regression.main,
         Part.SPEED: paper_speed.main,
         Part.RANKS: partial(paper_ranks.main, paper_ranks.FULL if full else paper_ranks.REDUCED),

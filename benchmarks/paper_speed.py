@@ -108,7 +108,7 @@ def race(title: str, metric: str, rows: int, works: Mapping[str, Callable[[], fl
 def dwm_against_river() -> float:
     table, config = table_of("classification/elec2"), {"task": "classification", "algorithm": "dwm"}
     peer = partial(ensemble.LeveragingBaggingClassifier, tree.HoeffdingTreeClassifier(), n_models=10, seed=0)
-    works = {
+    works: dict[str, Callable[[], float]] = {
         "River's LeveragingBagging, 10 trees": partial(river_loss, peer, table),
         "bDWM, defaults": lambda: backtest(config, table).loss,
         "bDWM, `label_free.mode=off`": lambda: backtest(config | {"label_free": {"mode": "off"}}, table).loss,
@@ -120,7 +120,7 @@ def sable_against_river() -> float:
     table = table_of("regression/debutanizer")
     table = table.take(slice(len(table) - len(table) % BATCH_SIZE))
     published = next(setting for setting in TABLE_2 if setting.data == "debutanizer").config("xvselect", 1)
-    works = {
+    works: dict[str, Callable[[], float]] = {
         "River's ARFRegressor, 10 trees": partial(river_loss, partial(forest.ARFRegressor, seed=0), table),
         "SABLE, defaults": lambda: sable(table).loss,
         "SABLE, `published_rules`": lambda: sable(table, **published).loss,

@@ -1,4 +1,5 @@
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from sklearn.linear_model import SGDClassifier
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from tests.support.classes import blobs
 from tests.support.plants import joined, plane
@@ -17,21 +18,23 @@ from trimtab.estimators.sklearn import AdaptiveClassifier, AdaptiveRegressor
 
 DRIFTING = joined([plane(seed, 50, level=seed) for seed in range(4)])
 SHIFTING = joined([blobs(seed, 50, 3, shift=seed // 2, noise=1, tags=3) for seed in range(4)])
+ESTIMATORS = [AdaptiveRegressor(), AdaptiveRegressor("sable", folds=2), AdaptiveClassifier(), AdaptiveClassifier("dwm")]
+# The array API is not offered, and its check only skips.
+CHECKS = [
+    pytest.param(estimator, check, id=f"{estimator}-{check.func.__name__}")
+    for model in ESTIMATORS
+    for estimator, check in estimator_checks_generator(model)
+    if "array_api" not in check.func.__name__
+]
+ORDER_CHECKS = ("check_methods_sample_order_invariance", "check_methods_subset_invariance")
 
 
-def known_failures(estimator):
-    reason = "`auto` reads the rows as a time series, so a prediction depends on the rows before it"
-    checks = ("check_methods_sample_order_invariance", "check_methods_subset_invariance")
-    return dict.fromkeys(checks, reason) if estimator.algorithm == "auto" else {}
-
-
-@parametrize_with_checks(
-    [AdaptiveRegressor(), AdaptiveRegressor("sable", folds=2), AdaptiveClassifier(), AdaptiveClassifier("dwm")],
-    expected_failed_checks=known_failures,
-    xfail_strict=True,
-)
+@pytest.mark.parametrize(("estimator", "check"), CHECKS)
 def test_scikit_learns_own_checks(estimator, check):
-    check(estimator)
+    # `auto` reads the rows as a time series, so a prediction depends on the rows before it.
+    fails = estimator.algorithm == "auto" and check.func.__name__ in ORDER_CHECKS
+    with pytest.raises(AssertionError, match="not invariant") if fails else nullcontext():
+        check(estimator)
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "sable", "dwm"])

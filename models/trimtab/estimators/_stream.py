@@ -1,6 +1,7 @@
 """What the estimators share: the engine, fed with rows whose labels come with them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -19,13 +20,25 @@ from trimtab.errors import InputError, LimitError, Warnings
 from trimtab.limits import MAX_CLASSES, MAX_MAGNITUDE
 from trimtab.readings import Label, Table
 
-SETTINGS = ("algorithm", "learner", "params", "strategy", "correction", "folds", "batch_size", "seed")
+
+@dataclass(repr=False, eq=False)
+class Settings:
+    """The estimators' parameters, which both libraries read from the signature of `__init__`."""
+
+    algorithm: str = "auto"
+    _: KW_ONLY
+    learner: Any = None
+    params: dict[str, Any] | None = None
+    strategy: str | None = None
+    correction: int = 1
+    folds: int = 10
+    batch_size: int = 50
+    seed: int = 0
 
 
 class Stream:
-    def __init__(self, task: Task, settings: Mapping[str, Any], columns: int) -> None:
-        """`settings` has the keys in `SETTINGS`, where None means the default."""
-        given = {key: settings[key] for key in SETTINGS if settings[key] is not None}
+    def __init__(self, task: Task, settings: Settings, columns: int) -> None:
+        given = {key.name: value for key in fields(Settings) if (value := getattr(settings, key.name)) is not None}
         self.learner = None if isinstance(given.get("learner"), str) else given.pop("learner", None)
         # Predicting must not change an estimator, so it never sees rows without labels.
         self.config = resolve({"task": task, "label_free": {"mode": "off"}, **given}, learner=self.learner)

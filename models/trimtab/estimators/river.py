@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,37 +11,20 @@ from river import base
 from trimtab.algorithm import Task
 from trimtab.arrays import Floats
 from trimtab.errors import InputError
-from trimtab.estimators._stream import Stream
+from trimtab.estimators._stream import Settings, Stream
 
 __all__ = ["AdaptiveClassifier", "AdaptiveRegressor"]
 
 Row = Mapping[Hashable, Any]
 
 
-class _Adaptive(base.Estimator):
+@dataclass(repr=False, eq=False)
+class _Adaptive(Settings, base.Estimator):
     _task: ClassVar[Task]
 
-    def __init__(
-        self,
-        algorithm: str = "auto",
-        learner: Any = None,
-        params: dict[str, Any] | None = None,
-        strategy: str | None = None,
-        correction: int = 1,
-        folds: int = 10,
-        batch_size: int = 50,
-        seed: int = 0,
-    ) -> None:
-        self.algorithm = algorithm
-        self.learner = learner
-        self.params = params
-        self.strategy = strategy
-        self.correction = correction
-        self.folds = folds
-        self.batch_size = batch_size
-        self.seed = seed
+    def __post_init__(self) -> None:
         self._features: dict[Hashable, None] = {}
-        self._stream = Stream(self._task, vars(self), 0)
+        self._stream = Stream(self._task, self, 0)
         # Features are pinned at the first fit. Until then a new one restarts the stream, so the rows are kept.
         self._first_rows: list[tuple[Row, Any]] = []
 
@@ -49,7 +33,7 @@ class _Adaptive(base.Estimator):
         new = x.keys() - self._features.keys()
         if new and not self._stream.started:
             features = dict.fromkeys(sorted([*self._features, *new], key=repr))
-            stream = Stream(self._task, vars(self), len(features))
+            stream = Stream(self._task, self, len(features))
             rows, labels = zip(*self._first_rows, (x, y), strict=True)
             stream.learn(np.vstack([_as_array(row, features) for row in rows]), labels)
             self._features, self._stream = features, stream

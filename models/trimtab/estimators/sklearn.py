@@ -10,37 +10,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trimtab.algorithm import Task
 from trimtab.arrays import Floats
-from trimtab.estimators._stream import Stream
+from trimtab.estimators._stream import Settings, Stream
 
 __all__ = ["AdaptiveClassifier", "AdaptiveRegressor"]
 
 _NUMBERS = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
-class _Adaptive(BaseEstimator):  # type: ignore[misc]
+class _Adaptive(Settings, BaseEstimator):  # type: ignore[misc]
     _task: ClassVar[Task]
     stream_: Stream
-
-    def __init__(
-        self,
-        algorithm: str = "auto",
-        *,
-        learner: Any = None,
-        params: dict[str, Any] | None = None,
-        strategy: str | None = None,
-        correction: int = 1,
-        folds: int = 10,
-        batch_size: int = 50,
-        seed: int = 0,
-    ) -> None:
-        self.algorithm = algorithm
-        self.learner = learner
-        self.params = params
-        self.strategy = strategy
-        self.correction = correction
-        self.folds = folds
-        self.batch_size = batch_size
-        self.seed = seed
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -52,13 +31,14 @@ class _Adaptive(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Start afresh and go through the rows a batch at a time, including a last batch that is not full."""
-        vars(self).pop("stream_", None)
+        if hasattr(self, "stream_"):
+            del self.stream_
         return self._learn(X, y, finish=True)
 
     def _learn(self, X: ArrayLike, y: ArrayLike, finish: bool) -> Self:
         first, regression = not hasattr(self, "stream_"), self._task == "regression"
         x, labels = validate_data(self, X, y, reset=first, y_numeric=regression, **_NUMBERS)
-        stream = Stream(self._task, vars(self), x.shape[1]) if first else self.stream_
+        stream = Stream(self._task, self, x.shape[1]) if first else self.stream_
         self._teach(stream, x, labels, finish)
         self.stream_ = stream
         return self

@@ -61,7 +61,7 @@ class Mechanisms:
         """Each state's mean error. A state that appears twice predicts once."""
         distinct = {id(state): state for state in states}
         totals = {key: self.errors(state, batch).sum() for key, state in distinct.items()}
-        return np.array([totals[id(state)] for state in states]) / len(batch)
+        return np.array([totals[id(state)] / len(batch) for state in states])
 
 
 def apply(chains: Sequence[Chain], state: Any, batch: Batch) -> tuple[Any, ...]:
