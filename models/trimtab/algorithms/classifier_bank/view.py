@@ -34,7 +34,7 @@ class View:
         spreads[still] = features[:, still].std(axis=0, dtype=np.float64)
         scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-30)
         whole = cls(np.arange(len(scales) // BLOCKS), sample.mean(axis=0).astype(np.float32), scales.astype(np.float32))
-        merit = _separation(whole.standardised(features, whole.columns(BLOCKS)), y).reshape(BLOCKS, -1).max(axis=0)
+        merit = _separation(whole.standardised(features, np.arange(len(scales))), y).reshape(BLOCKS, -1).max(axis=0)
         return cls(np.argsort(-merit, kind="stable")[:MAX_TAGS], whole.centres, whole.scales)
 
     @cached_property

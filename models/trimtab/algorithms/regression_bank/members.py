@@ -4,6 +4,7 @@ import numpy as np
 
 from trimtab.algorithms.banks import Member, Singles
 from trimtab.algorithms.nearest import nearest
+from trimtab.algorithms.regression_bank.ranges import tamed
 from trimtab.algorithms.regression_bank.ridge import FITS, Fit
 from trimtab.algorithms.regression_bank.view import BLOCKS, GIVEN_BLOCKS, View
 from trimtab.arrays import Floats, Ints, compiled
@@ -45,8 +46,8 @@ PRIOR_LOSSES = np.array([*(1.0 if fit.penalty >= 1 else 1.2 for fit in FITS), 1.
 @record("regression_bank.model")
 class Model:
     view: View
-    limits: Floats
-    """(2, columns in use): features are clipped to these."""
+    ranges: Floats
+    """(2, tags in use): what their readings are judged by."""
     origin: Floats
     """The columns in use of the newest labelled row."""
     row: int
@@ -65,7 +66,7 @@ class Model:
 
     def predict(self, features: Floats, rows: Ints) -> tuple[Floats, Singles]:
         """The values, and each member's difference from them, which single precision holds at any offset."""
-        features = np.minimum(np.maximum(features.take(self.view.columns, axis=1), self.limits[0]), self.limits[1])
+        features = tamed(features.take(self.view.columns, axis=1), self.ranges, self.origin)[0]
         expanded, standard = self.view.expand(np.concatenate([features, self.origin[None]]))
         known, scales = self.known.columns, self.view.scales
         places, distances = nearest(known, standard.astype(np.float32), _WINDOWS)

@@ -1,12 +1,16 @@
 """The regression bank's state, and what accepted labels do to it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from trimtab.algorithms import banks
+from trimtab.algorithms.banks import Singles
 from trimtab.algorithms.regression_bank.hold import Gate, Labels
 from trimtab.algorithms.regression_bank.members import SIMILAR_ROWS, Model
+from trimtab.algorithms.regression_bank.ranges import tamed, usual_ranges, widen
 from trimtab.algorithms.regression_bank.ridge import Ledger, Moments
-from trimtab.algorithms.regression_bank.view import GIVEN_BLOCKS, View, tame, usual_ranges
+from trimtab.algorithms.regression_bank.view import GIVEN_BLOCKS, View
 from trimtab.arrays import Floats, Ints, compiled
 from trimtab.snapshot import record
 from trimtab.window import Window
@@ -14,10 +18,12 @@ from trimtab.window import Window
 _ARCHIVE_ROWS = 5000
 _ARCHIVE_CELLS = 4_000_000
 _SURVEY_LABELS = 500
+_RANKING_ROWS = 2000
 _KEPT_PER_ROW = 0.999
 _KEPT_PER_LABEL = 0.95
 _PRIOR_LABELS = 2.0
 _SHARPNESS = 12
+_SURPRISE = 5.0
 _SMOOTHING = 0.3
 
 
@@ -40,6 +46,13 @@ class Archive:
         ranges = usual_ranges(labels.features[:, : len(offsets) // GIVEN_BLOCKS])
         return cls(offsets, Window(min(_ARCHIVE_ROWS, _ARCHIVE_CELLS // len(offsets))), ranges)
 
+    def extended(self, before: Floats, features: Floats, y: Floats) -> "Archive":
+        ranges, rows = self.ranges.copy(), np.concatenate([features, y[:, None]], axis=1) - self.offsets
+        widen(ranges, before, features)
+        return Archive(
+            self.offsets, self.window.extended(rows.astype(np.float32)), ranges, self.seen + len(y), self.due
+        )
+
 
 @record("regression_bank.state")
 class State:
@@ -57,53 +70,62 @@ class State:
 
 def absorbed(state: State | None, gate: Gate, labels: Labels) -> State:
     """Score the members on accepted labels, then refit them. The first labels' `errors` are the prior losses."""
-    archive, y = state.archive if state else Archive.start(labels), labels.y
-    features, ranges, limits = labels.features.copy(), archive.ranges.copy(), np.empty((2, labels.features.shape[1]))
-    tame(features, ranges, limits)
-    window = archive.window.extended(
-        (np.concatenate([features, y[:, None]], axis=1) - archive.offsets).astype(np.float32)
-    )
-    seen, due = archive.seen + len(y), archive.due
-
-    if state is None or seen >= due:
-        due = seen + min(seen // 2, _SURVEY_LABELS)
-        table = window.newest() + archive.offsets
-        ranges = usual_ranges(table[:, : ranges.shape[1]])
-        tame(table, ranges, limits)
-        view = View.of(table)
-        expanded, standard = view.expand(table.take(view.columns, axis=1))
-        ledger = Ledger(Moments.empty(expanded.shape[1]).updated(np.concatenate([table[:, -1:], expanded], axis=1)))
-        known = Window(min(SIMILAR_ROWS, window.capacity)).extended(standard[-SIMILAR_ROWS:].astype(np.float32))
-    else:
-        view = state.model.view
-        expanded, standard = view.expand(features.take(view.columns, axis=1))
-        ledger = state.ledger.extended(np.concatenate([y[:, None], expanded], axis=1))
-        known = state.model.known.extended(standard.astype(np.float32))
-
+    y, features = labels.y, labels.features
     if state is None:
-        losses, row, naive, newest = labels.errors[0].copy(), -1, np.full(3, y[0]), features[0]
-        recent = Window(known.capacity)
+        archive, newest = Archive.start(labels), features[0]
+        losses, evidence, row, naive = labels.errors[0].copy(), 0.0, -1, np.full(3, y[0])
+        recent, bounds = Window(min(SIMILAR_ROWS, archive.window.capacity)), np.array([np.inf, -np.inf])
     else:
-        losses, row, naive, newest = state.losses.copy(), state.model.row, state.model.naive.copy(), state.newest
-        recent = state.model.labels
-    evidence, latest = _score(losses, state.evidence if state else 0.0, naive, row, labels.rows, y, labels.errors)
+        archive, newest, old = state.archive, state.newest, state.model
+        losses, evidence, row, naive = state.losses.copy(), state.evidence, old.row, old.naive.copy()
+        recent, bounds = old.labels, old.bounds
+
+    archive = archive.extended(newest, features, y)
+    if state is None or archive.seen >= archive.due:
+        archive, view, ledger, known = _surveyed(archive)
+        ranges = archive.ranges.take(view.tags, axis=1)
+    else:
+        view, ledger = old.view, state.ledger
+        ranges = archive.ranges.take(view.tags, axis=1)
+        used, plausible = tamed(features.take(view.columns, axis=1), ranges, old.origin)
+        rows, standard = _as_fitted(view, used, y)
+        ledger, known = ledger.extended(rows[plausible]) if plausible.any() else ledger, old.known.extended(standard)
+
+    evidence, latest = _score(losses, evidence, naive, row, labels.rows, y, labels.errors)
     if latest >= 0:
         row, newest = labels.rows.item(latest), features[latest].copy()
     recent = recent.extended(y.copy())
     ordered = np.sort(recent.columns)
     naive[2], low, high = ordered[len(ordered) // 2], ordered[0], ordered[-1]
-    bounds = np.array([2 * low - high, 2 * high - low])
-    if state:
-        bounds = np.array([min(bounds[0], state.model.bounds[0]), max(bounds[1], state.model.bounds[1])])
+    bounds = np.array([min(2 * low - high, bounds[0]), max(2 * high - low, bounds[1])])
 
-    limits = limits.take(view.columns, axis=1)
-    origin = np.minimum(np.maximum(newest[view.columns], limits[0]), limits[1])
-    slopes, levels = ledger.moments.fit(view.expand(origin[None])[0][0], view.trust)
-    model = Model(
-        view, limits, origin, row, slopes, levels, known, recent, naive, bounds, banks.weigh(losses, _SHARPNESS)
-    )
-    archive = Archive(archive.offsets, window, ranges, seen, due)
+    origin = tamed(newest[view.columns][None], ranges, ledger.moments.means[0, 1:])[0]
+    slopes, levels = ledger.moments.fit(view.expand(origin)[0][0], view.trust)
+    weights = banks.weigh(losses, _SHARPNESS)
+    model = Model(view, ranges, origin[0], row, slopes, levels, known, recent, naive, bounds, weights)
     return State(model, gate, archive, ledger, losses, evidence if state else _PRIOR_LABELS, newest)
+
+
+def _surveyed(archive: Archive) -> tuple[Archive, View, Ledger, Window]:
+    """Settle the ranges and the view afresh, and rebuild the moments and the similar rows in them."""
+    table = archive.window.newest() + archive.offsets
+    features, y, tags = table[:, :-1], table[:, -1], archive.ranges.shape[1]
+    ranges = usual_ranges(features[:, :tags])
+    widen(ranges, table[-2], table[-1:])
+    middles = np.tile(ranges.mean(axis=0), GIVEN_BLOCKS)
+    view = View.of(tamed(features[-_RANKING_ROWS:], ranges, middles)[0], y[-_RANKING_ROWS:])
+    used, plausible = tamed(features.take(view.columns, axis=1), ranges.take(view.tags, axis=1), middles[view.columns])
+    rows, standard = _as_fitted(view, used, y)
+    moments = Moments.empty(rows.shape[1] - 1).updated(rows[plausible] if plausible.mean() > 0.5 else rows)
+    known = Window(min(SIMILAR_ROWS, archive.window.capacity)).extended(standard[-SIMILAR_ROWS:].copy())
+    due = archive.seen + min(archive.seen // 2, _SURVEY_LABELS)
+    return replace(archive, ranges=ranges, due=due), view, Ledger(moments), known
+
+
+def _as_fitted(view: View, features: Floats, y: Floats) -> tuple[Floats, Singles]:
+    """From the columns in use: rows of [label, what the fits see], and their standardised readings."""
+    expanded, standard = view.expand(features)
+    return np.concatenate([y[:, None], expanded], axis=1), standard.astype(np.float32)
 
 
 @compiled
@@ -118,8 +140,13 @@ def _score(
     for i in range(len(rows)):
         # Scores age with the rows that pass, but rare labels must not wipe out one another.
         evidence = max(_KEPT_PER_ROW ** float(max(rows[i] - row, 1)), _KEPT_PER_LABEL) * evidence + 1
+        # A label that surprises every member says little about them, and must not drown what is known.
+        least, usual = np.inf, np.inf
         for member in range(len(losses)):
-            losses[member] += (errors[i, member] - losses[member]) / evidence
+            least, usual = min(least, errors[i, member]), min(usual, losses[member])
+        scale = _SURPRISE * usual / least if least > _SURPRISE * usual > 0 else 1.0
+        for member in range(len(losses)):
+            losses[member] += (scale * errors[i, member] - losses[member]) / evidence
         if rows[i] >= row:
             latest, row, naive[0] = i, rows[i], y[i]
             naive[1] += _SMOOTHING * (y[i] - naive[1])

@@ -1,0 +1,63 @@
+"""Readings far outside their tag's range, which would otherwise inflate its spread and so silence it.
+
+A reading that is far out may be a real upset, and is clipped. One that is absurdly far out is a fault code or a spike,
+and is ignored, unless the tag stays there.
+"""
+
+import math
+
+import numpy as np
+
+from trimtab.arrays import Bools, Floats, compiled
+
+_FAR, _ABSURD = 5, 25
+"""In widths of the range."""
+_SAMPLE = 500
+
+
+def usual_ranges(readings: Floats) -> Floats:
+    """(2, tags): each tag's lowest and highest reading, leaving out the most extreme few."""
+    ordered = np.sort(readings[:: -1 - len(readings) // _SAMPLE], axis=0)
+    extreme = math.isqrt(len(ordered)) // 2
+    return ordered[[extreme, -1 - extreme]]
+
+
+@compiled
+def widen(ranges: Floats, before: Floats, rows: Floats) -> None:
+    """Let the ranges take in new rows, which follow the row `before`. A range grows at most sixfold each way."""
+    for tag in range(ranges.shape[1]):
+        low, high, previous = ranges[0, tag], ranges[1, tag], before[tag]
+        for row in range(len(rows)):
+            reading, absurd = _tamed(rows[row, tag], low, high)
+            if not absurd or _tamed(previous, low, high)[1]:
+                ranges[0, tag], ranges[1, tag] = min(ranges[0, tag], reading), max(ranges[1, tag], reading)
+            previous = rows[row, tag]
+
+
+def tamed(features: Floats, ranges: Floats, stand_ins: Floats) -> tuple[Floats, Bools]:
+    """Rows of blocks of tags, clipped and with stand-ins for absurd readings; and which rows needed no stand-in."""
+    features, plausible = features.copy(), np.ones(len(features), bool)
+    _tame(features, ranges, stand_ins, plausible)
+    return features, plausible
+
+
+@compiled
+def _tame(features: Floats, ranges: Floats, stand_ins: Floats, plausible: Bools) -> None:
+    tags = ranges.shape[1]
+    for row in range(len(features)):
+        for block in range(features.shape[1] // tags):
+            for tag in range(tags):
+                column = block * tags + tag
+                features[row, column], absurd = _tamed(features[row, column], ranges[0, tag], ranges[1, tag])
+                if absurd:
+                    features[row, column], plausible[row] = stand_ins[column], False
+
+
+@compiled
+def _tamed(reading: float, low: float, high: float) -> tuple[float, bool]:
+    width = high - low
+    if width == 0:
+        return reading, False
+    return min(max(reading, low - _FAR * width), high + _FAR * width), max(
+        low - reading, reading - high
+    ) > _ABSURD * width
