@@ -17,7 +17,8 @@ from trimtab_service.ingest.numbers import OTHER_MARK, decimal_mark, grouped_pat
 
 # Small enough to stay in the processor's cache between the steps.
 _CHUNK_CELLS = 400_000
-_SAMPLE_CELLS = 1_000
+_SAMPLE_CELLS = 200
+_FEW_CELLS = 1_000
 _MOST_REASONS = 50
 
 
@@ -127,11 +128,11 @@ def _cast(text: pl.Series, mark: str) -> Floats:
     if mark == ".":
         return text.cast(pl.Float64, strict=False).to_numpy()
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
-    return np.where(text.str.contains(".", literal=True).fill_null(False).to_numpy(), np.nan, numbers)
+    return np.where(text.cast(pl.Binary).bin.contains(b".").fill_null(False).to_numpy(), np.nan, numbers)
 
 
 def _look_closer(result: Cells, text: pl.Series, positions: Ints, mark: str) -> None:
-    if len(text) - text.null_count() > _SAMPLE_CELLS:
+    if len(text) > _FEW_CELLS and text.n_unique() > _FEW_CELLS:
         # Padding and thousands separators can be in every cell of a file, which is too many to take one by one.
         bare = text.str.strip_chars()
         joined = bare.str.replace_many([OTHER_MARK[mark], " ", "'"], [""])

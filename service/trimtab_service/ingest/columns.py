@@ -20,16 +20,21 @@ def nth_row(index: int) -> str:
 def distinct(column: Column) -> tuple[list[Any], Ints]:
     """The different cells in order of appearance, and which of them each cell is. Each is then decoded once."""
     if isinstance(column, pl.Series):
-        text = column.fill_null("")
-        kinds = text.unique(maintain_order=True)
-        if len(kinds) == len(text):
-            return kinds.to_list(), np.arange(len(text))
-        return kinds.to_list(), text.cast(pl.Enum(kinds)).to_physical().to_numpy().astype(np.int64)
+        texts, places = distinct_text(column)
+        return texts.to_list(), places
     # The type is part of the key because True == 1.
     seen: dict[tuple[type, Any], int] = {}
     cells = ("(nested)" if isinstance(cell, list | dict) else cell for cell in column)
     codes = [seen.setdefault((type(cell), cell), len(seen)) for cell in cells]
     return [cell for _, cell in seen], np.array(codes, np.int64)
+
+
+def distinct_text(column: pl.Series) -> tuple[pl.Series, Ints]:
+    text = column.fill_null("")
+    kinds = text.unique(maintain_order=True)
+    if len(kinds) == len(text):
+        return kinds, np.arange(len(text))
+    return kinds, text.cast(pl.Enum(kinds)).to_physical().to_numpy().astype(np.int64)
 
 
 def take(column: Column, rows: Ints) -> Column:

@@ -1,5 +1,6 @@
 """Takes the wrapping off a body and finds its format, from the bytes alone."""
 
+import codecs
 import gzip
 import io
 import re
@@ -65,24 +66,20 @@ def unwrap(data: bytes, context: Context) -> Document | list[Sheet]:
     if re.match(rb"\s*<[?!a-zA-Z]", text):
         raise InputError(f"The data is HTML or XML, perhaps an error page. {_FORMATS}")
     if b"\r" in text and re.search(rb"\r(?!\n)", text):
-        text = re.sub(rb"\r\n?", b"\n", text)
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if is_line_protocol(text):
         return Document({"metrics": line_protocol_metrics(text, context)})
     return [read_delimited(text, context)]
 
 
 def _gunzip(data: bytes) -> bytes:
-    limit = limits.MAX_UNPACKED_BYTES
+    limit = min(max(limits.MAX_GZIP_RATIO * len(data), limits.FREELY_UNPACKED_BYTES), limits.MAX_UNPACKED_BYTES)
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            # Seeking measures the content without holding it. Deflate gains at most about 1,030 to 1.
-            if len(data) * 1_100 > limit and len(data) * 20 < limit:
-                limits.check(file.seek(limit + 1), limit, "bytes once unpacked")
-                file.seek(0)
             parts = []
-            while part := file.read(2**24):
+            while part := file.read(2**22):
                 parts.append(part)
-                limits.check(file.tell(), limit, "bytes once unpacked")
+                limits.check(file.tell(), limit, "bytes once unpacked", "Send it in parts, or without gzip.")
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"The gzip data is damaged or cut short ({error}). Send it again.") from None
     return b"".join(parts)
@@ -94,10 +91,13 @@ def _utf8(data: bytes, encoding: str | None) -> bytes:
             return data.decode(encoding).removeprefix("\ufeff").encode()
     except UnicodeError as error:
         raise InputError(f"The data is not {encoding} text ({error}). Check `input.encoding`.") from None
-    match = charset_normalizer.from_bytes(data, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"]).best()
+    # Judged as prose, UTF-8 with a sign such as ≤ loses to Windows-1252. With nothing to judge, the first fit wins.
+    match = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
     if match is None:
         raise InputError(f"The data is not UTF-8, UTF-16 or Windows-1252 text. Set `input.encoding`. {_FORMATS}")
-    return data if match.encoding == "ascii" else str(match).encode()
+    return data.removeprefix(codecs.BOM_UTF8) if match.encoding == "utf_8" else str(match).encode()
 
 
 def _loose_json(text: bytes) -> Any:

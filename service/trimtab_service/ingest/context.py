@@ -1,21 +1,22 @@
 """What every decoder needs to know about the model, and where it reports."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cached_property
 
 from trimtab.algorithm import Task
 from trimtab.config import ModelConfig
 from trimtab.errors import Warnings
-from trimtab_service.ingest.names import checked, folded, tidy
+from trimtab_service.ingest.names import checked, folded, tidy, without_units
 
 
 class Context:
-    def __init__(self, config: ModelConfig, warnings: Warnings, known_tags: Iterable[str] = ()) -> None:
+    def __init__(self, config: ModelConfig, warnings: Warnings, known_tags: Sequence[str] = ()) -> None:
         self.config = config
         self.input = config.input
         self.target = config.target
         self.task: Task = config.task
         self._warnings = warnings
+        self._known_tags = known_tags
         self.warn = warnings.add
         named = [*(condition.tag for condition in self.input.conditions), *self.input.ranges, *self.input.frozen_exempt]
         # Where two spell a tag differently, the later one wins.
@@ -26,6 +27,10 @@ class Context:
     def aimed_at(self, target: str) -> "Context":
         return Context(self.config.model_copy(update={"target": target}), self._warnings)
 
+    def in_utc(self) -> "Context":
+        settings = self.input.model_copy(update={"timezone": "UTC"})
+        return Context(self.config.model_copy(update={"input": settings}), self._warnings, self._known_tags)
+
     def muted(self) -> "Context":
         return Context(self.config, Warnings())
 
@@ -33,8 +38,16 @@ class Context:
     def _spellings(self) -> dict[str, str]:
         return {folded(name): name for name in self._known}
 
+    def _spelling(self, key: str) -> str | None:
+        # Only the configuration can say that a bracket holds units: among tags met earlier it may tell two apart.
+        return self._spellings.get(key) or self._configured.get(without_units(key))
+
+    @cached_property
+    def _configured(self) -> dict[str, str]:
+        return {folded(name): name for name in (*(self.config.features or ()), self.target)}
+
     def knows(self, name: str) -> bool:
-        return name in self._exact or folded(name) in self._spellings
+        return name in self._exact or self._spelling(folded(name)) is not None
 
     def tag(self, name: str) -> str:
         """A tag as the model spells it, or else as it was first spelled in this body."""
@@ -42,4 +55,4 @@ class Context:
             return name
         plain = tidy(name)
         key = plain.casefold()
-        return self._spellings.get(key) or self._met.setdefault(key, checked(plain, "tag name"))
+        return self._spelling(key) or self._met.setdefault(key, checked(plain, "tag name"))

@@ -6,8 +6,13 @@ from datetime import date, datetime, timedelta
 from functools import cache
 from zoneinfo import ZoneInfo
 
+import numpy as np
+import polars as pl
+
+from trimtab.arrays import Ints
 from trimtab.config import SECOND, InputConfig
 from trimtab.errors import InputError
+from trimtab_service.ingest.columns import distinct
 from trimtab_service.ingest.names import shown, tidy
 
 MINUTE, HOUR, DAY = 60 * SECOND, 3_600 * SECOND, 86_400 * SECOND
@@ -55,6 +60,7 @@ _RESPELLINGS = (
     (re.compile(r"(?<=\d[ T])(\d\d?)\.(\d\d)\.(\d\d)\b"), r"\1:\2:\3"),
     (re.compile(r"(?<=\d{4} )(\d\d?)\.(\d\d)$"), r"\1:\2"),
     (re.compile(r"^(\d{8})[T _]?(\d\d)(\d\d)(\d\d)"), r"\1T\2:\3:\4"),
+    (re.compile(r"^(\d{4}-\d\d-\d\d)[T ](\d\d)(Z?)$"), r"\1T\2:00\3"),
     (re.compile(r"^(\d{8})[T _]?(\d\d)(\d\d)$"), r"\1T\2:\3"),
     (re.compile(r"^(\d\d?:\d\d(?::\d\d)?) (\d+[-/.]\w+[-/.]\d+)$"), r"\2 \1"),
 )
@@ -66,7 +72,7 @@ def _respelled(text: str) -> str:
     text = tidy(text[:_LONGEST]).removeprefix("'")
     for pattern, replacement in _RESPELLINGS:
         text = pattern.sub(replacement, text)
-    return text
+    return text if ":" in text else f"{text} 0:00"
 
 
 def _date_parts(text: str) -> dict[str, str] | None:
@@ -79,20 +85,17 @@ def _month(text: str) -> int:
     return next((number for number, start in enumerate(_MONTHS, 1) if re.match(start, text.lower())), 0)
 
 
-def _split(head: str, has_clock: bool) -> tuple[str, int]:
+def _split(head: str) -> tuple[str, int]:
     """The date and the hour in the text before a time's first colon."""
-    if not has_clock:
-        return head, 0
     match = _DATE_AND_HOUR.fullmatch(head)
     return (match[1], int(match[2])) if match else ("", 0)
 
 
 def looks_like_time(text: str) -> bool:
     """Whether this is a date, with or without a clock time. Bare numbers are not."""
-    if not 6 <= len(text) <= _LONGEST or text.isdecimal():
+    if not 6 <= len(text) <= _LONGEST or text.isdecimal() or re.search(r"[;|\t]", text):
         return False
-    head, colon, _ = _respelled(text).partition(":")
-    parts = _date_parts(_split(head, bool(colon))[0])
+    parts = _date_parts(_split(_respelled(text).partition(":")[0])[0])
     return parts is not None and ("first" in parts or _month(parts["month"]) > 0)
 
 
@@ -106,44 +109,47 @@ def iso_times(texts: list[str]) -> tuple[list[int], list[int]] | None:
         zoned = times[0].tzinfo is not None
         epoch = datetime.fromisoformat("1970-01-01T00:00Z") if zoned else EPOCH
         return [(time - epoch) // MICROSECOND for time in times], [0 if zoned else NONE] * len(times)
-    except (ValueError, TypeError, IndexError):
+    except (ValueError, TypeError, LookupError):
         return None
 
 
-def parse_times(texts: list[str], settings: InputConfig, place: Callable[[int], str]) -> tuple[list[int], list[int]]:
+def parse_times(texts: pl.Series, settings: InputConfig, place: Callable[[int], str]) -> tuple[Ints, Ints]:
     """Clock times in microseconds, and offsets. Each half of a time repeats often, so each is parsed once."""
-    split = cache(_split)
-    date_parts = cache(_date_parts)
+    split, date_parts = cache(_split), cache(_date_parts)
     after_hour = cache(lambda tail: _after_hour(tail, settings.timezone))
 
-    halves = []
-    for text in texts:
-        head, colon, tail = text.partition(":")
-        if len(text) > _LONGEST or not colon or not date_parts(split(head, True)[0]) or not after_hour(tail):
-            head, colon, tail = _respelled(text).partition(":")
-        halves.append((*split(head, bool(colon)), tail if colon else "00"))
-
-    dates = {day: parts for day in dict.fromkeys(half[0] for half in halves) if (parts := date_parts(day))}
+    heads, head_of, tails, tail_of = _halves(texts)
+    is_plain = np.array([bool(date_parts(split(head)[0])) for head in heads], bool)[head_of]
+    is_plain &= np.array([bool(after_hour(tail)) for tail in tails], bool)[tail_of]
+    if len(odd := np.flatnonzero(~is_plain)):
+        respelled = texts.clone().scatter(odd, [_respelled(text) for text in texts.gather(odd).to_list()])
+        heads, head_of, tails, tail_of = _halves(respelled)
+    days, hours = zip(*map(split, heads), strict=True)
+    dates = {day: parts for day in days if (parts := date_parts(day))}
 
     def quote(day: str) -> str:
-        index = next(index for index, half in enumerate(halves) if half[0] == day)
+        index = int((head_of == days.index(day)).argmax())
         return f"{shown(texts[index])} in {place(index)}"
 
     day_first = _day_first(dates, settings.day_first, quote)
     midnights = {day: _midnight(parts, day_first) for day, parts in dates.items()}
-    clocks, offsets = [], []
-    for day, hour, tail in halves:
-        midnight, rest = midnights.get(day), after_hour(tail)
-        past, noon, offset = rest or (0, None, NONE)
-        if midnight is None or rest is None or hour * HOUR + past > DAY or (noon is not None and hour > 12):
-            clocks.append(NONE)
-        else:
-            clocks.append(midnight + (hour if noon is None else hour % 12 + noon) * HOUR + past)
-        offsets.append(offset)
-    return clocks, offsets
+    midnight = np.array([midnights.get(day, NONE) for day in days], np.int64)[head_of]
+    hour = np.array(hours, np.int64)[head_of]
+    rests = np.array([after_hour(tail) or (NONE, NONE, NONE) for tail in tails], np.int64)
+    past, noon, offset = (part[tail_of] for part in rests.T)
+    is_time = (midnight != NONE) & (past != NONE) & (hour * HOUR + past <= DAY) & ((noon == NONE) | (hour <= 12))
+    hour = np.where(noon == NONE, hour, hour % 12 + noon.clip(0))
+    return np.where(is_time, midnight + hour * HOUR + past, NONE), offset
 
 
-def _after_hour(text: str, zone: str | None) -> tuple[int, int | None, int] | None:
+def _halves(texts: pl.Series) -> tuple[list[str], Ints, list[str], Ints]:
+    """What stands before and after each time's first colon."""
+    before, after = texts.str.splitn(":", 2).struct.unnest().get_columns()
+    (heads, head_of), (tails, tail_of) = distinct(before), distinct(after)
+    return [head[:_LONGEST] for head in heads], head_of, [tail[:_LONGEST] for tail in tails], tail_of
+
+
+def _after_hour(text: str, zone: str | None) -> tuple[int, int, int] | None:
     """Microseconds past the hour, the hours that AM or PM adds, and the offset."""
     match = _AFTER_HOUR.fullmatch(text)
     if not match:
@@ -154,7 +160,7 @@ def _after_hour(text: str, zone: str | None) -> tuple[int, int | None, int] | No
         offset = int(sign + "1") * (int(offset_hours) * HOUR + int(offset_minutes or 0) * MINUTE)
     else:
         offset = _named_offset(name.upper(), zone) if name else NONE
-    return past, {"a": 0, "p": 12}.get(half.lower()), offset
+    return past, {"a": 0, "p": 12}.get(half.lower(), NONE), offset
 
 
 @cache
@@ -190,7 +196,7 @@ def _day_first(dates: dict[str, dict[str, str]], declared: bool | None, quote: C
     return bool(day_first)
 
 
-def _midnight(parts: dict[str, str], day_first: bool) -> int | None:
+def _midnight(parts: dict[str, str], day_first: bool) -> int:
     if "first" in parts:
         day, month = (parts["first"], parts["second"]) if day_first else (parts["second"], parts["first"])
     else:
@@ -201,4 +207,4 @@ def _midnight(parts: dict[str, str], day_first: bool) -> int | None:
     try:
         return (date(year, _month(month), int(day)) - EPOCH.date()).days * DAY
     except ValueError:
-        return None
+        return NONE

@@ -19,11 +19,17 @@ _SEPARATORS = "\t;|, "
 # A gap between columns, but not the one inside `2025-03-04 06:00 AM`.
 _GAP = re.compile(rb"(?<=\S)(?: {2,}| (?!\d\d?:\d\d|[AP]M\b))(?=\S)")
 
+_ONE_CELL = re.compile(r'"(?=.*[,;\t])(?=[^"])(?:[^"]|"")++"\s*')
+
 
 def read_delimited(text: bytes, context: Context) -> Sheet:
-    lines = [line.decode() for line in islice(_lines(text), HEAD_ROWS)]
+    lines = _head(text)
     if "\0" in "".join(lines[:1]).rstrip("\0\r\n")[:4]:
         raise InputError("The data is not text, or is UTF-16 without a byte-order mark. Set `input.encoding`.")
+    if len(lines) > 1 and _ONE_CELL.fullmatch(lines[0]) and all(map(_ONE_CELL.fullmatch, filter(str.strip, lines))):
+        # A spreadsheet that opened the file with the wrong separator saves each line as one cell.
+        text = re.sub(rb'(?m)^"|"(?=\r?$)', b"", text).replace(b'""', b'"')
+        lines = _head(text)
     declared = re.fullmatch(r'"?sep=([\t;|,:^~])"?\s*', lines[0], re.IGNORECASE)
     separator = declared[1] if declared else _separator(lines)
     if separator == " ":
@@ -59,6 +65,10 @@ def read_delimited(text: bytes, context: Context) -> Sheet:
     return Sheet(cells, widths, semicolons=separator == ";")
 
 
+def _head(text: bytes) -> list[str]:
+    return [line.decode() for line in islice(_lines(text), HEAD_ROWS)]
+
+
 def _lines(text: bytes) -> Iterator[bytes]:
     stream = io.BytesIO(text)
     while line := stream.readline(limits.MAX_LINE_BYTES + 1):
@@ -88,16 +98,23 @@ def _separator(lines: list[str]) -> str:
     present = [separator for separator in _SEPARATORS[:-1] if any(separator in line for line in sample)]
     if len(present) == 1 and sum(present[0] in line for line in sample) > len(sample) / 2:
         return present[0]
-    scores = {separator: score(separator) for separator in [*present, " "]}
+    scores = {separator: score(separator) for separator in present}
+    # Splitting at gaps also splits at tabs, so it is tried only where nothing but commas can compete.
+    if not any(scores[separator][0] for separator in present if separator != ","):
+        scores[" "] = score(" ")
     best = max(scores, key=lambda separator: scores[separator])
     return best if any(scores[best]) else ","
 
 
 def _is_well_quoted(text: bytes, separator: str) -> bool:
     """Polars takes a quote inside a cell, as in `6" line`, for the start of a quoted one."""
-    mark = f"\\x{ord(separator):02x}"
-    cell = rf'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)'
-    return bool(pl.Series([text]).cast(pl.String).str.contains(rf"\A(?:{cell}(?:{mark}|\r?\n))*{cell}\z").item())
+    data = np.frombuffer(text, np.uint8)
+    quotes = np.flatnonzero(data[: text.rfind(b'"') + 1] == ord('"'))
+    # Clipped at either end of the text, a quote is its own neighbour, and passes.
+    outside = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
+    return len(quotes) % 2 == 0 and bool(
+        np.isin(data.take(outside, mode="clip"), list(f'{separator}"\r\n'.encode())).all()
+    )
 
 
 def _requoted(text: bytes, separator: str) -> bytes:

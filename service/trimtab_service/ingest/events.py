@@ -13,7 +13,7 @@ from trimtab_service.ingest.cells import json_cells, text_cells
 from trimtab_service.ingest.columns import Column, Place, distinct, grouped, is_blank, take
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.dates import NONE
-from trimtab_service.ingest.names import listed
+from trimtab_service.ingest.names import is_printable, listed, tidy
 from trimtab_service.ingest.quality import Flags, unusable
 from trimtab_service.ingest.results import read_targets
 from trimtab_service.ingest.times import read_clocks
@@ -42,7 +42,7 @@ def read_events(log: Log, context: Context, *, must_have_times: bool = True) -> 
     if must_have_times:
         clocks.require_some()
     clocks.report(context)
-    context.warn("no_tag", "Readings without a tag name were left out.", int((~named & clocks.readable).sum()))
+    context.warn("no_tag", "Readings without a readable tag name were left out.", int((~named & clocks.readable).sum()))
     times = clocks.utc(context, owner)
     kept = named & (times != NONE)
     if not kept.all():
@@ -84,7 +84,8 @@ def _tags(column: Column, context: Context) -> tuple[list[str], Ints]:
     """The tags, and which of them each reading has. A reading without one gets the number after the last."""
     kinds, codes = distinct(column)
     limits.check_tags(len(kinds) // 4)
-    names = ["" if is_blank(kind) else context.tag(str(kind)) for kind in kinds]
+    # One garbled name must not cost the other readings, least of all those of a collector that retries for ever.
+    names = ["" if is_blank(kind) or not is_printable(tidy(str(kind))) else context.tag(str(kind)) for kind in kinds]
     numbers = {tag: number for number, tag in enumerate(dict.fromkeys(filter(None, names)))}
     limits.check_tags(len(numbers) - (context.target in numbers))
     return list(numbers), np.array([numbers.get(name, len(numbers)) for name in names], np.int64)[codes]

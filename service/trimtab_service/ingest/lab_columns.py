@@ -41,6 +41,7 @@ class LabTable:
     analyses: dict[str, Column] = field(default_factory=dict)
     """The results by analysis, where each has a column of its own and there is no `value`."""
     semicolons: bool = False
+    in_utc: bool = False
 
 
 def lab_table(sheet: Sheet, context: Context) -> LabTable | None:
@@ -59,7 +60,8 @@ def lab_table(sheet: Sheet, context: Context) -> LabTable | None:
         is_wanted = role not in at and not (role == "component" and "analysis" in declared)
         if is_wanted and (column := names.find(free, words)) is not None:
             at[role] = column
-    own = [c for c, name in enumerate(body.names) if names.folded(name) == names.folded(_wanted(context))]
+    wanted = names.folded(_wanted(context))
+    own = [c for c, name in enumerate(map(names.folded, body.names)) if wanted in (name, names.without_units(name))]
     if own and "value" not in declared and not at.keys() & {"analysis", "component"} and at.get("value") != own[0]:
         # A column named like the model's analysis is that analysis, even if it is called `Status`.
         at = {role: column for role, column in at.items() if column != own[0] and role != "value"}
@@ -74,10 +76,12 @@ def lab_table(sheet: Sheet, context: Context) -> LabTable | None:
         roles[role], at[role] = time.cells, time.position
         used |= {time.position, time.clock}
     if "sampled_at" not in at and "row" not in at:
-        roles["sampled_at"] = _sample_time(body, [time for time in times if time.position != at.get("result_at")])
+        time = _sample_time(body, [time for time in times if time.position != at.get("result_at")])
+        roles["sampled_at"], at["sampled_at"] = time.cells, time.position
     layouts.check_width(body)
     analyses = {} if "value" in at else _analysis_columns(body, used, own, context)
-    return LabTable(roles, body.place, analyses, sheet.semicolons)
+    in_utc = "sampled_at" in at and layouts.says_utc(body.names[at["sampled_at"]])
+    return LabTable(roles, body.place, analyses, sheet.semicolons, in_utc)
 
 
 def _wanted(context: Context) -> str:
@@ -92,14 +96,14 @@ def _is_historian_export(body: Body, times: list[layouts.TimeColumn], context: C
     return bool(times and flagged) and any("quality" in word for word in body.keywords)
 
 
-def _sample_time(body: Body, times: list[layouts.TimeColumn]) -> Column:
+def _sample_time(body: Body, times: list[layouts.TimeColumn]) -> layouts.TimeColumn:
     named = names.find([body.keywords[time.position] for time in times], names.TIME)
     if named is None and len(times) != 1:
         raise InputError(
             f"It is not clear which column says when each sample was taken: {names.listed(filter(None, body.names))}. "
             "Set `labels.columns.sampled_at`, or add a `row` column."
         )
-    return times[named or 0].cells
+    return times[named or 0]
 
 
 def _analysis_columns(body: Body, used: set[int | None], own: list[int], context: Context) -> dict[str, Column]:

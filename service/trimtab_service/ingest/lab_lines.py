@@ -16,7 +16,7 @@ from trimtab_service.ingest.columns import Column, distinct, is_blank, take
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.dates import NONE
 from trimtab_service.ingest.lab_columns import LabTable
-from trimtab_service.ingest.names import folded, identifier, keyword, listed, shown, tidy
+from trimtab_service.ingest.names import folded, identifier, keyword, listed, shown, tidy, without_units
 from trimtab_service.ingest.numbers import parse_number
 from trimtab_service.ingest.results import QUALIFIERS, Result, read_results
 from trimtab_service.ingest.times import read_clocks
@@ -35,7 +35,7 @@ def choose_analysis(found: Iterable[str], context: Context) -> list[str]:
     declared = context.config.labels.analysis
     wanted = folded(declared or context.target)
     named = [name for name in found if folded(name) == wanted]
-    named = named or [name for name in found if wanted in folded(name).split(" / ")]
+    named = named or [name for name in found if wanted in without_units(folded(name)).split(" / ")]
     if not named and declared:
         context.warn("no_analysis", f"There is no result for {declared!r} (`labels.analysis`), only {listed(found)}.")
         return []
@@ -179,7 +179,9 @@ def _times(table: LabTable, rows: Ints, context: Context) -> tuple[list[int | No
     own = np.concatenate([rows + part * size for part in range(len(columns))])
     # Only a plain series of results is in the order of its sample times.
     is_series = not table.roles.keys() & {"sample_id", "result_at"}
-    times = clocks.take(own).utc(context, np.zeros(len(own), np.int64) if is_series else None)
+    times = clocks.take(own).utc(
+        context.in_utc() if table.in_utc else context, np.zeros(len(own), np.int64) if is_series else None
+    )
     parts = [[None if time == NONE else time for time in part] for part in times.reshape(-1, len(rows)).tolist()]
     if "sampled_at" in table.roles and "row" not in table.roles and not all(map(is_blank, take(both, rows))):
         clocks.take(rows).require_some()

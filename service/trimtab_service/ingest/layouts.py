@@ -16,7 +16,7 @@ from trimtab_service.ingest.quality import SCHEME_OF_COLUMN, Flags, is_quality_w
 from trimtab_service.ingest.sheets import Body, kind
 from trimtab_service.ingest.times import join_date_and_clock, read_clocks
 
-_SUFFIX = re.compile(r"(.+?)[ ._:/-]+[(\[]?(time(?: ?stamp)?|date ?time|value|quality|status)[)\]]?", re.IGNORECASE)
+_SUFFIX = re.compile(r"(.+?)[ ._:/-]+[(\[]?(time(?: ?stamp)?|date ?time|valuey?|q|quality|status)[)\]]?", re.IGNORECASE)
 _ONLY_TIME = ("timestamp", "datetime", "tstamp")
 
 
@@ -94,7 +94,8 @@ def _holds_times(body: Body, column: int, context: Context) -> bool:
         return holds == "time" and name != context.target
     # A flow of 45,720 is also a day in 2025, so numbers are times only where the header says so.
     after = body.names[column + 1 : column + 2]
-    is_pair = bool(name) and after == [""] and body.holds(column + 1) != "blank"
+    beside = [column + 1, column - 1] if column > 1 and not any(body.names[column + 1 :]) else [column + 1]
+    is_pair = bool(name) and any(body.names[at : at + 1] == [""] and body.holds(at) != "blank" for at in beside)
     is_named = (body.keywords[column] in names.TIME or _split(name)[1].endswith(("time", "stamp"))) and name != ""
     is_unnamed = not name and (any(after) or not any(body.names[:column]))
     if not (is_pair or is_unnamed or (is_named and not context.knows(name))):
@@ -108,6 +109,11 @@ def _holds_times(body: Body, column: int, context: Context) -> bool:
 def main_time(body: Body, times: list[TimeColumn]) -> TimeColumn:
     """Of several times for one row, the one with the most usual name, or else the first."""
     return times[names.find([body.keywords[time.position] for time in times], names.TIME) or 0]
+
+
+def says_utc(name: str) -> bool:
+    """Whether a time column's name states its zone, as `Timestamp (UTC)` does and `Time (UTC+1)` does not."""
+    return bool(re.search(r"(?:(?<![a-z])|time|stamp)utc(?! ?[-+±] ?\d)", name, re.IGNORECASE))
 
 
 def long_columns(body: Body, times: list[TimeColumn], context: Context) -> tuple[int, int] | None:
@@ -190,14 +196,14 @@ def channels(body: Body, times: list[TimeColumn], context: Context) -> list[Chan
 
 def _value_suffix(name: str) -> str:
     stem, suffix = _split(name)
-    return name[len(stem) :] if suffix == "value" else ""
+    return name[len(stem) :] if suffix.startswith("value") else ""
 
 
 def _is_quality(body: Body, column: int, stems: set[str], context: Context) -> bool:
     """`Quality` or `Pump status` may just as well be a tag, so the cells or the settings must agree."""
     name, word = body.names[column], body.keywords[column]
     stem, suffix = _split(name)
-    is_attached = suffix in ("quality", "status") and names.folded(stem) in stems
+    is_attached = suffix in ("q", "quality", "status") and names.folded(stem) in stems
     if context.knows(name) or not (is_attached or word in ("quality", "status", "opcquality")):
         return False
     if body.holds(column) != "number":
@@ -207,7 +213,7 @@ def _is_quality(body: Body, column: int, stems: set[str], context: Context) -> b
         is_repeated
         or word == "opcquality"
         or suffix == "quality"
-        or (word == "quality" and bool(context.input.quality))
+        or ((word == "quality" or is_attached) and bool(context.input.quality))
     )
 
 

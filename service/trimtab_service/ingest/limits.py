@@ -5,6 +5,8 @@ from trimtab.limits import MAX_CELLS, MAX_ROWS, MAX_TAGS
 
 MAX_BODY_BYTES = 256 * 2**20
 MAX_UNPACKED_BYTES = 512 * 2**20
+# Plant data shrinks by far less, so a small body need not be unpacked to the full limit before it is refused.
+MAX_GZIP_RATIO, FREELY_UNPACKED_BYTES = 200, 64 * 2**20
 # These formats become Python objects, which take many times the room of their text.
 MAX_JSON_BYTES = MAX_LINE_PROTOCOL_BYTES = 128 * 2**20
 MAX_WORKBOOK_BYTES = 256 * 2**20

@@ -19,11 +19,13 @@ def _words(text: str) -> tuple[str, ...]:
 # Each list starts with the name that wins when a file has several.
 TIME = _words(
     "timestamp datetime tstamp iptrendtime timeutc utctime timestamputc datetimeutc utc time ts date datum zeit "
-    "zeitstempel zeitpunkt datumzeit datumuhrzeit uhrzeit tijd tijdstip datumtijd horodatage dateheure heure fecha "
+    "zeitstempel zeitpunkt datumzeit datumuhrzeit uhrzeit tijd tijdstip datumtijd timestring horodatage dateheure heure fecha "
     "fechahora hora localtime eventtime sourcetimestamp sampletime epoch unixtime timeofday"
 )
-TAG = _words("tag tagname tagpath path pointname itemid nodeid tagid sensor signal variable point item name field")
-VALUE = _words("value iptrendvalue floatvalue val reading wert waarde valeur valor vvalue")
+TAG = _words(
+    "tag tagname tagpath path pointname itemid nodeid tagid varname sensor signal variable point item name field"
+)
+VALUE = _words("value iptrendvalue floatvalue varvalue val reading wert waarde valeur valor vvalue")
 QUALITY = _words(
     "quality opcquality iptrendqlevel qualitycode dataquality dataintegrity statuscode status good questionable "
     "qualität kwaliteit"
@@ -53,6 +55,15 @@ def folded(text: str) -> str:
     return tidy(text).casefold()
 
 
+def without_units(name: str) -> str:
+    """`TI104 [°C]` as `TI104`."""
+    return (
+        re.sub(r"(?<=\S) ?(?:\([^()]{1,20}\)|\[(?!\d+\])[^\[\]]{1,20}\])$", "", name)
+        if name.endswith((")", "]"))
+        else name
+    )
+
+
 def keyword(text: str) -> str:
     """A column name or status word as the lists spell it: `Sample Time (UTC)` is `sampletime`."""
     plain = unicodedata.normalize("NFKC", text[:MAX_NAME_LENGTH]).casefold()
@@ -64,10 +75,14 @@ def find(keywords: list[str], usual: Iterable[str]) -> int | None:
     return next((keywords.index(word) for word in usual if word in keywords), None)
 
 
+def is_printable(text: str) -> bool:
+    return not _UNPRINTABLE.search(text)
+
+
 def checked(text: str, what: str) -> str:
     if len(text) > MAX_NAME_LENGTH:
         raise LimitError(f"The {what} {shown(text)} is longer than {MAX_NAME_LENGTH} characters. Shorten it.")
-    if _UNPRINTABLE.search(text):
+    if not is_printable(text):
         raise InputError(f"The {what} {shown(text)} holds a control character. Remove it.")
     return text
 

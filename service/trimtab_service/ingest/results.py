@@ -8,7 +8,7 @@ from trimtab.limits import MAX_MAGNITUDE, MAX_NAME_LENGTH
 from trimtab.readings import Label
 from trimtab_service.ingest.columns import Column, Place, distinct, is_blank
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.names import keyword, shown, tidy
+from trimtab_service.ingest.names import is_printable, keyword, shown, tidy
 from trimtab_service.ingest.numbers import decimal_mark, is_fault, parse_number, shown_mark
 
 _QUALIFIED = re.compile(r"(?:([<>≤≥])=? ?)?(.*?)(?: ?(?<=[\d ])\(?(HH?|LL?|BDL|ND)\)?)?", re.DOTALL)
@@ -97,7 +97,7 @@ def _result(cell: Any, context: Context, task: Task | None, mark: str, is_text: 
     if number is not None and is_text and number.is_integer():
         return Result(int(number))
     is_absent = number is None and (text.startswith(("#", "(nested)")) or _is_fault_only(text))
-    if task == "regression" or is_absent or len(text) > MAX_NAME_LENGTH or not text.isprintable() or not text:
+    if task == "regression" or is_absent or len(text) > MAX_NAME_LENGTH or not is_printable(text) or not text:
         return None
     return Result(text)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -25,7 +25,9 @@ _UNIT = re.compile(
     r"pp[mb][vw]?|[km]w|kg|rpm|[cm]m|hz|gpm|bpd|units?|-+",
     re.IGNORECASE,
 )
-_SUMMARY = re.compile(r"(grand|sub)?totals?|sum(me)?|average|avg|mean|median|min(imum)?|max(imum)?|count|stdev|gesamt")
+_SUMMARY = re.compile(
+    r"(grand|sub)?totals?|sum(me)?|average|avg|mean|median|min(imum)?|max(imum)?|count|std?dev|gesamt"
+)
 
 
 def kind(cell: str) -> Kind:
@@ -79,6 +81,7 @@ class Body:
     names: list[str]
     columns: list[pl.Series]
     lines: Ints
+    _kinds: dict[int, Kind] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
         return self.sheet.line(int(self.lines[row]))
@@ -96,9 +99,11 @@ class Body:
 
     def holds(self, column: int) -> Kind:
         """What most filled cells of a column are. Faults count only where there is nothing else."""
-        kinds = [kind(cell) for cell in self.sample(column)]
-        telling = [each for each in kinds if each != "fault"] or kinds
-        return max(telling, key=lambda each: (telling.count(each), each in VALUED, each)) if kinds else "blank"
+        if column not in self._kinds:
+            kinds = [kind(cell) for cell in self.sample(column)]
+            telling = [each for each in kinds if each != "fault"] or kinds or ["blank"]
+            self._kinds[column] = max(telling, key=lambda each: (telling.count(each), each in VALUED, each))
+        return self._kinds[column]
 
 
 def find_body(sheet: Sheet, context: Context, is_header: Callable[[list[str]], bool]) -> Body:
@@ -115,7 +120,19 @@ def find_body(sheet: Sheet, context: Context, is_header: Callable[[list[str]], b
     lines = _data_lines(sheet, header, start, context)
     is_run = len(lines) == 0 or lines[-1] - start + 1 == len(lines)
     cells = sheet.cells.slice(start, len(lines)) if is_run else sheet.cells[lines]
-    return Body(sheet, header, [names.tidy(name) for name in head[header]], cells.get_columns(), lines)
+    return Body(sheet, header, _column_names(head[header], head[header + 1 : start]), cells.get_columns(), lines)
+
+
+def _column_names(header: list[str], below: list[list[str]]) -> list[str]:
+    """A tag's name may span two columns, with `Value` and `Quality` on a row below."""
+    found, tag = [], ""
+    for column, cell in enumerate(header):
+        # pandas gives this name to a column that has none.
+        name = "" if re.fullmatch(r"Unnamed: \d+", cell) else names.tidy(cell)
+        is_quality = any(names.keyword(row[column]) in ("quality", "status") for row in below)
+        found.append(f"{tag} quality" if tag and is_quality and name in ("", tag) else name)
+        tag = name or tag
+    return found
 
 
 def _is_data(row: list[str], kinds: list[Kind]) -> bool:

@@ -38,6 +38,10 @@ def choose_sheet(sheets: list[Sheet], context: Context) -> Sheet:
 def read_sheet(sheet: Sheet, context: Context) -> Readings:
     body = find_body(sheet, context, layouts.is_long_header)
     times = layouts.time_columns(body, context)
+    if not times and context.input.time_column is None:
+        _refuse_sideways(body)
+    if times and layouts.says_utc(body.names[layouts.main_time(body, times).position]):
+        context = context.in_utc()
     if long := layouts.long_columns(body, times, context):
         if not times:
             raise InputError("The table has a row for each reading, but no time column. Set `input.time_column`.")
@@ -51,6 +55,15 @@ def read_sheet(sheet: Sheet, context: Context) -> Readings:
     if len({channel.time.position for channel in found if channel.time}) > 1:
         return _read_pairs(body, found, context)
     return _read_wide(body, found, found[0].time, context)
+
+
+def _refuse_sideways(body: Body) -> None:
+    filled = sum(map(bool, body.sheet.row(int(body.lines[0]))))
+    for index, row in enumerate(body.sheet.head[: int(body.lines[0]) + 1]):
+        if sum(kind(cell) == "time" for cell in row) >= max(filled - 2, 2):
+            raise InputError(
+                f"The times run across {body.sheet.line(index)}. Transpose the table to a row for each time."
+            )
 
 
 def make_table(

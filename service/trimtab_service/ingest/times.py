@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,7 +9,7 @@ import polars as pl
 from trimtab.arrays import Bools, Floats, Ints
 from trimtab.config import SECOND
 from trimtab.errors import InputError
-from trimtab_service.ingest.columns import Column, Place, distinct, is_blank, take
+from trimtab_service.ingest.columns import Column, Place, distinct_text, is_blank, take
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.dates import DAY, EPOCH, MICROSECOND, NONE, iso_times, parse_times
 from trimtab_service.ingest.limits import FIRST_YEAR, LAST_YEAR
@@ -20,6 +19,7 @@ from trimtab_service.ingest.zones import to_utc
 
 _EARLIEST, _LATEST, _YEAR_1980 = ((datetime(y, 1, 1) - EPOCH) // MICROSECOND for y in (FIRST_YEAR, LAST_YEAR + 1, 1980))
 _SERIAL_1970, _SERIAL_2100 = 25_569, 73_051
+_MANY_TIMES = 20_000
 EXAMPLE = "such as 2025-03-04T05:00:00Z"
 
 
@@ -74,8 +74,8 @@ def read_clocks(cells: Column, context: Context, place: Place) -> Clocks:
     elif isinstance(cells, list) and set(map(type, cells)) <= {int, float}:
         micros, offsets = _from_numbers(np.array(cells, float), context, in_file=False)
     else:
-        kinds, codes = distinct(cells)
-        micros, offsets = _from_cells(kinds, context, lambda kind: place(int((codes == kind).argmax())), in_file)
+        kinds, codes = distinct_text(cells if isinstance(cells, pl.Series) else _as_text(cells))
+        micros, offsets = _from_text(kinds, context, lambda kind: place(int((codes == kind).argmax())), in_file)
         micros, offsets = micros[codes], offsets[codes]
     local = offsets == NONE
     micros = np.where(local, micros, micros - offsets)
@@ -83,23 +83,32 @@ def read_clocks(cells: Column, context: Context, place: Place) -> Clocks:
     return Clocks(cells, place, np.where(readable, micros, NONE), local & readable)
 
 
-def _from_cells(cells: list[Any], context: Context, place: Place, in_file: bool) -> tuple[Ints, Ints]:
-    texts = cells if in_file else [str(cell) if type(cell) in (str, int, float) else "" for cell in cells]
-    if quick := iso_times(texts):
+def _as_text(cells: list[object]) -> pl.Series:
+    return pl.Series([str(cell) if type(cell) in (str, int, float) else "" for cell in cells], dtype=pl.String)
+
+
+def _from_text(cells: pl.Series, context: Context, place: Place, in_file: bool) -> tuple[Ints, Ints]:
+    # Parsing by halves pays for long columns, unless fractions of a second keep the halves from repeating.
+    if (len(cells) < _MANY_TIMES or "." in cells[0][19:]) and (quick := iso_times(cells.to_list())):
         return np.array(quick[0], np.int64), np.array(quick[1], np.int64)
-    text = pl.Series(texts, dtype=pl.String).str.strip_chars()
+    micros, offsets = np.full((2, len(cells)), NONE)
+    worded = np.ones(len(cells), bool)
+    if len(bare := np.flatnonzero(~cells.str.contains(":", literal=True).to_numpy())):
+        numbers = _as_numbers(cells.gather(bare).str.strip_chars())
+        micros[bare], offsets[bare] = _from_numbers(numbers, context, in_file)
+        worded[bare] = np.isnan(numbers)
+    if len(rows := np.flatnonzero(worded)):
+        micros[rows], offsets[rows] = parse_times(cells.gather(rows), context.input, lambda index: place(rows[index]))
+    return micros, offsets
+
+
+def _as_numbers(text: pl.Series) -> Floats:
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy(writable=True)
     for index in text.str.contains(r"^\d{1,3}([., ]\d{3})+[.,]\d+$").arg_true().to_list():
-        numbers[index] = parse_number(texts[index])
+        numbers[index] = parse_number(text[index])
     # 20250304 and 202503040600 are dates: as epoch times they would be in the 1970s.
-    compact = text.str.contains(r"^(19|20)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?$").to_numpy()
-    numbers[compact] = np.nan
-    micros, offsets = _from_numbers(numbers, context, in_file)
-    worded = np.flatnonzero(np.isnan(numbers)).tolist()
-    micros[worded], offsets[worded] = parse_times(
-        [texts[index] for index in worded], context.input, lambda index: place(worded[index])
-    )
-    return micros, offsets
+    numbers[text.str.contains(r"^(19|20)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?$").to_numpy()] = np.nan
+    return numbers
 
 
 def _from_numbers(numbers: Floats, context: Context, in_file: bool) -> tuple[Ints, Ints]:
@@ -135,4 +144,5 @@ def join_date_and_clock(days: pl.Series, clocks: pl.Series) -> pl.Series:
         return (seconds * SECOND).cast(pl.Datetime("us")).dt.strftime(layout).zip_with(is_serial, text)
 
     day = spelled(days, _SERIAL_1970, _SERIAL_2100, _SERIAL_1970, "%Y-%m-%d").str.replace(r"[ T]0?0:00(:00)?$", "")
-    return day + " " + spelled(clocks, 0, 1, 0, "%H:%M:%S")
+    # Reports often give the date only on a day's first row.
+    return day.forward_fill() + " " + spelled(clocks, 0, 1, 0, "%H:%M:%S")

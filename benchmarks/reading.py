@@ -1,0 +1,185 @@
+"""How fast historian data is decoded, against polars and orjson: `python -m benchmarks.reading`."""
+
+import gzip
+import io
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import orjson
+import polars as pl
+
+from benchmarks.common import cpu_seconds, print_table
+from trimtab.config import InputConfig, ModelConfig
+from trimtab.engine.feed import Feed, admit
+from trimtab.engine.grid import no_stored_rows
+from trimtab.errors import LimitError, Warnings
+from trimtab_service.ingest.batches import read_batch
+
+YEAR, TAGS = 525_600, 50
+CONFIG = ModelConfig.model_validate({"task": "regression", "input": {"timezone": "Europe/Amsterdam"}})
+ISO = "%Y-%m-%dT%H:%M:%SZ"
+
+
+def history(rows: int, tags: int = TAGS) -> pl.DataFrame:
+    start = datetime(2024, 1, 1)
+    times = pl.datetime_range(start, start + timedelta(minutes=rows - 1), "1m", time_zone="UTC", eager=True)
+    values = np.random.default_rng(0).normal(150, 30, (rows, tags)).round(2)
+    return pl.DataFrame(values, [f"21TI{100 + tag}.PV" for tag in range(tags)]).insert_column(
+        0, times.alias("timestamp")
+    )
+
+
+def clean(frame: pl.DataFrame) -> bytes:
+    return frame.write_csv(datetime_format=ISO).encode()
+
+
+def with_faults(frame: pl.DataFrame) -> pl.DataFrame:
+    """One cell in a hundred is a fault, and the times are local."""
+    is_fault = [(pl.int_range(pl.len()) + 7 * column) % 100 == 0 for column in range(frame.width)]
+    return frame.select(
+        pl.nth(0).dt.convert_time_zone("Europe/Amsterdam"),
+        *(
+            pl.when(~fault).then(pl.col(tag).cast(pl.String)).otherwise(pl.lit("I/O Timeout"))
+            for tag, fault in zip(frame.columns[1:], is_fault, strict=False)
+        ),
+    )
+
+
+def datalink(frame: pl.DataFrame) -> bytes:
+    return b"Sampled data\n\n" + with_faults(frame).write_csv(datetime_format="%d-%b-%y %H:%M:%S").encode()
+
+
+def european(frame: pl.DataFrame) -> bytes:
+    commas = with_faults(frame).with_columns(pl.col(pl.String).str.replace(".", ",", literal=True))
+    return commas.write_csv(separator=";", datetime_format="%d.%m.%Y %H:%M:%S").encode("utf-8-sig")
+
+
+def long(frame: pl.DataFrame) -> bytes:
+    return clean(frame.unpivot(index="timestamp", variable_name="tag").with_columns(quality=pl.lit("Good")))
+
+
+def decode(data: bytes, config: ModelConfig = CONFIG) -> object:
+    return read_batch(data, config, Warnings())
+
+
+def to_rows(data: bytes, config: ModelConfig) -> object:
+    warnings = Warnings()
+    return admit(Feed(), read_batch(data, config, warnings).readings, config, no_stored_rows, warnings)
+
+
+def polars_read(data: bytes) -> object:
+    return pl.read_csv(data).with_columns(pl.col("timestamp").str.to_datetime(ISO))
+
+
+def seconds(work: Callable[[], object], calls: int = 1) -> float:
+    def repeated() -> None:
+        for _ in range(calls):
+            work()
+
+    return cpu_seconds(repeated, repeats=3)[0] / calls
+
+
+def peak_megabytes(data: bytes) -> float:
+    """What decoding adds to the peak memory of a fresh process that already holds the bytes. Linux only."""
+    script = (
+        "import re, sys; from benchmarks.reading import decode; data = open(sys.argv[1], 'rb').read();"
+        "peak = lambda: int(re.search(r'VmHWM:\\s+(\\d+)', open('/proc/self/status').read())[1]);"
+        "before = peak(); decode(data); print((peak() - before) / 1024)"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "data.csv")
+        path.write_bytes(data)
+        return float(subprocess.check_output([sys.executable, "-c", script, path]))
+
+
+def files(year: pl.DataFrame) -> None:
+    rows = []
+    cases = [
+        ("A year, clean", year, clean, clean),
+        ("A year, DataLink: title, local times, 1% faults", year, datalink, clean),
+        ("A year, European: decimal commas, local times, 1% faults", year, european, clean),
+        ("A month, long with quality", year.head(YEAR // 12), long, long),
+    ]
+    for name, frame, write, write_clean in cases:
+        peer, data = seconds(partial(polars_read, write_clean(frame))), write(frame)
+        own = seconds(partial(decode, data))
+        rows.append([name, f"{len(data) / 1e6:.0f}", f"{own:.2f}", f"{peer:.2f}", f"{own / peer:.1f}"])
+    print_table(f"One-minute data, {TAGS} tags", ["File", "MB", "Trimtab, CPU s", "polars, CPU s", "Ratio"], rows)
+
+
+def growth(year: pl.DataFrame) -> None:
+    rows = []
+    for count in (YEAR // 4, YEAR // 2, YEAR):
+        data = clean(year.head(count))
+        time, memory = seconds(partial(decode, data)), peak_megabytes(data)
+        rows.append(
+            [f"{count:,}", f"{time:.2f}", f"{time / count * 1e6:.1f}", f"{memory:.0f}", f"{memory / count * 1e3:.1f}"]
+        )
+    print_table("Growth, clean file", ["Rows", "CPU s", "µs a row", "Peak MB", "kB a row"], rows)
+
+
+def requests() -> None:
+    frame = history(100, 20).with_columns(pl.nth(0).dt.strftime(ISO))
+    tags = frame.drop("timestamp")
+    config = CONFIG.model_copy(update={"features": tuple(tags.columns)})
+    plain = orjson.dumps({"columns": tags.columns, "data": tags.rows()})
+    bodies = {
+        "`columns` and `data`": plain,
+        "`columns` and `data`, ISO times": orjson.dumps({"columns": frame.columns, "data": frame.rows()}),
+        "`rows`, ISO times": orjson.dumps({"rows": frame.to_dicts()}),
+        "CSV, ISO times": frame.write_csv().encode(),
+    }
+    peer = seconds(lambda: np.array(orjson.loads(plain)["data"], float), 500)
+    rows = [["orjson and one numpy conversion, no times", f"{peer * 1e6:.0f}", "", "1.0"]]
+    gridded = config.model_copy(update={"input": InputConfig(interval="1m")})
+    cases = [(name, body, config) for name, body in bodies.items()]
+    cases.append(("`rows`, ISO times, on a grid", bodies["`rows`, ISO times"], gridded))
+    for name, body, settings in cases:
+        decoded, admitted = (seconds(partial(work, body, settings), 100) for work in (decode, to_rows))
+        rows.append([name, f"{decoded * 1e6:.0f}", f"{admitted * 1e6:.0f}", f"{admitted / peer:.1f}"])
+    print_table("A request of 100 rows and 20 tags", ["Body", "Decoded, µs", "As screened rows, µs", "Ratio"], rows)
+
+
+def refusals() -> None:
+    def refuse(body: bytes, config: ModelConfig) -> None:
+        try:
+            to_rows(body, config)
+        except LimitError:
+            return
+        raise SystemExit("A body past a limit was accepted.")
+
+    book = io.BytesIO()
+    with zipfile.ZipFile(book, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/workbook.xml", b" " * 300 * 2**20)
+    tags = [f"t{number}" for number in range(100_000)]
+    bodies = {
+        "gzip that unpacks to 1 GiB": gzip.compress(b"0" * 2**20) * 1_024,
+        "xlsx that unpacks to 300 MiB": book.getvalue(),
+        "JSON nested 1,000,000 deep": b"[" * 1_000_000,
+        "JSON with 100,000 tags": orjson.dumps({"rows": [dict.fromkeys(tags, 1)]}),
+        "CSV with 100,000 tags": f"{','.join(tags)}\n{','.join('1' * len(tags))}\n".encode(),
+        "CSV with 6,000,000 rows": b"a,b\n" + b"1,2\n" * 6_000_000,
+        "Two readings a year apart, held on a 1 s grid": b"time,a\n2024-01-01,1\n2025-01-01,2\n",
+    }
+    config = CONFIG.model_copy(update={"input": InputConfig(interval="1s", max_hold="400d")})
+    rows = [[name, f"{seconds(partial(refuse, body, config)):.3f}"] for name, body in bodies.items()]
+    print_table("Refusals", ["Body", "CPU s"], rows)
+
+
+def main() -> None:
+    year = history(YEAR)
+    files(year)
+    growth(year)
+    requests()
+    refusals()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""Decoding, with results that are easy to compare."""
+
+import io
+from pathlib import Path
+
+import orjson
+import xlsxwriter
+
+from trimtab.config import ModelConfig
+from trimtab.engine.grid import as_rows
+from trimtab.errors import Warnings
+from trimtab_service.core.export import iso_time
+from trimtab_service.ingest.batches import read_batch
+from trimtab_service.ingest.labels import read_labels
+
+SAMPLES = Path(__file__).parents[1] / "ingest" / "samples"
+PROCESS_FILES = sorted(path.name for path in SAMPLES.glob("[!.]*") if not path.name.startswith(("expected", "lims")))
+
+
+def as_bytes(data):
+    return data if isinstance(data, bytes) else data.encode() if isinstance(data, str) else orjson.dumps(data)
+
+
+class _Decoded:
+    def __init__(self, model, settings):
+        self.config = ModelConfig.model_validate({"task": "regression", "input": settings, **(model or {})})
+        self._warnings = Warnings()
+
+    @property
+    def warnings(self):
+        counts = {}
+        for notice in self._warnings.as_list():
+            counts[notice["code"]] = counts.get(notice["code"], 0) + notice["count"]
+        return counts
+
+    @property
+    def messages(self):
+        return " ".join(notice["message"] for notice in self._warnings.as_list())
+
+
+class Read(_Decoded):
+    """A body as `columns` by tag, with None for missing, and `times` as text."""
+
+    def __init__(self, data, model=None, known=(), **settings):
+        super().__init__(model, settings)
+        upload = read_batch(as_bytes(data), self.config, self._warnings, known)
+        self.batch_id, self.table = upload.batch_id, as_rows(upload.readings, self.config, self._warnings)
+        self.times = None if self.table.times is None else [iso_time(time) for time in self.table.times.tolist()]
+        self.columns = {
+            tag: [None if value != value else value for value in column]
+            for tag, column in zip(self.table.tags, self.table.values.T.tolist(), strict=True)
+        }
+
+
+class Lab(_Decoded):
+    def __init__(self, data, model=None, **settings):
+        super().__init__(model, settings)
+        self.upload = read_labels(as_bytes(data), self.config, self._warnings)
+        self.results = self.upload.results
+        self.values = [result.value for result in self.results]
+        self.times = [result.sampled_at and iso_time(result.sampled_at) for result in self.results]
+
+
+def workbook(*sheets, **options):
+    """An xlsx file with a sheet for each list of rows."""
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"in_memory": True, "default_date_format": "dd/mm/yyyy hh:mm", **options}) as book:
+        for rows in sheets:
+            sheet = book.add_worksheet()
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return file.getvalue()
