@@ -4,23 +4,22 @@ Usage: python -m benchmarks.auto [paper] [lab] [gaps] [classes] [grouping] [spee
 """
 
 import sys
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from river import ensemble, forest, tree
-from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
 from benchmarks.common import cpu_seconds, data_set, print_table
 from trimtab import snapshot
-from trimtab.adapter import Adapter, Examples, Inputs
-from trimtab.algorithms.classifier_bank import ClassifierBank
-from trimtab.algorithms.regression_bank import RegressionBank
 from trimtab.arrays import Floats
-from trimtab.engine.filling import repeat_last
+from trimtab.engine.engine import Engine, EngineState
 from trimtab.engine.history import with_context
+from trimtab.engine.rows import Rows
 from trimtab.evaluation.backtest import backtest
 from trimtab.evaluation.backtest_result import Backtest
 from trimtab.readings import Table
@@ -49,11 +48,6 @@ def geometric_mean(values: Iterable[float]) -> float:
     return float(np.exp(np.mean(np.log(list(values)))))
 
 
-def inputs_of(x: Floats, regression: bool) -> Inputs:
-    x = repeat_last(x, np.zeros(x.shape[1]), np.zeros(x.shape[1], np.int64))[0]
-    return Inputs(x, with_context(None, x, regression)[0], np.arange(len(x)))
-
-
 def river_run(make: Callable[[], Any], x: Floats, y: NDArray[Any], size: int = BATCH) -> tuple[float, NDArray[Any]]:
     """Rows per CPU second, and the predictions after the first batch. Making River's dicts is not timed."""
     rows, labels = [dict(enumerate(row)) for row in x.tolist()], y.tolist()
@@ -71,17 +65,22 @@ def river_run(make: Callable[[], Any], x: Floats, y: NDArray[Any], size: int = B
     return len(rows) / seconds, np.array(predicted)
 
 
-def drive(bank: Adapter[Any, Any], inputs: Inputs, y: NDArray[Any], state: Any, rows: slice) -> tuple[Any, Floats]:
-    """One step of a bank on its own: predict some rows, then learn them."""
-    part = Inputs(inputs.x[rows], inputs.context[rows], inputs.rows[rows])
-    value, members = np.full(len(part.x), np.nan), None
-    if state is not None:
-        forecast = bank.predict(bank.model(state), part)
-        value, members = forecast.value, forecast.members
-    predicted = value if value.ndim == 1 else value.argmax(axis=1).astype(np.float64)
-    classes = int(y[: rows.stop].max()) + 1 if y.dtype.kind == "i" else 0
-    examples = Examples(part, y[rows], classes, part.rows, predicted, members, np.zeros(len(part.x), bool))
-    return bank.learn(state, examples).state, value
+class Learnt(NamedTuple):
+    engine: Engine
+    state: EngineState
+    seconds: float
+
+
+def label_by_label(task: str, x: Floats, y: NDArray[Any], count: int) -> Iterator[Learnt]:
+    """Learn the earlier rows in batches, then each of the last `count` rows on its own."""
+    result = run(task, x[:-count], y[:-count])
+    state, labels = result._state, y.tolist()
+    engine = Engine(result.config, state.predictor.tags)
+    for row in range(len(x) - count, len(x)):
+        step, _, trace = engine.observe(state, Rows(row, engine.tags, x[[row]], None, np.zeros(1, np.uint8)))
+        started = time.process_time()
+        state = engine.learn(step.state, trace, [labels[row]], np.array([row])).state
+        yield Learnt(engine, state, time.process_time() - started)
 
 
 def paper() -> None:
@@ -135,11 +134,18 @@ def gaps() -> None:
         padding = np.hstack([np.roll(others, 311 * shift, axis=0) for shift in range(1, 15)])[:, : 500 - x.shape[1]]
         rises = (
             regress(x=np.where(random.random(x.shape) < 0.05, np.nan, x)).loss / whole.loss,
+            regress(x=np.where(random.random(x.shape) < 0.001, -1e6, x)).loss / whole.loss,
             np.abs(regress(x=dead).predicted - y)[outage].mean() / np.abs(whole.predicted - y)[outage].mean(),
             regress(x=np.hstack([padding, x])).loss / whole.loss,
         )
         lines.append([name, *(f"{rise - 1:+.1%}" for rise in rises)])
-    header = ("Data", "5% of cells missing", "During a 500-row outage of the best tag", "Padded to 500 tags")
+    header = (
+        "Data",
+        "5% of cells missing",
+        "0.1% of cells are -1e6",
+        "During a 500-row outage of the best tag",
+        "Padded to 500 tags",
+    )
     print_table("Missing and irrelevant inputs: change in MAE, with a label every 10 rows", header, lines)
 
 
@@ -150,7 +156,7 @@ def classes() -> None:
         run("classification", x[:200], y[:200])
         seconds, result = cpu_seconds(partial(run, "classification", x, y), 2)
         peers = [river_run(make, x, y) for make in RIVER.values()]
-        widened = np.hstack([x, inputs_of(x, regression=False).context])
+        widened = np.hstack([x, with_context(None, x, regression=False)[0]])
         informed = [river_run(make, widened, y) for make in RIVER.values()]
         plain, helped = ([f"{np.mean(said == y[BATCH:]):.3f}" for _, said in runs] for runs in (peers, informed))
         last = 1 - result.errors("last_label").mean()
@@ -181,21 +187,13 @@ def grouping() -> None:
 
     lines = []
     for name in (*STREAMS, "secom_70pct"):
-        x, labels = data_set(f"classification/{name}")
-        _, firsts, y = np.unique(labels, return_index=True, return_inverse=True)
-        y = firsts.argsort().argsort()[y]
-        bank, inputs, state, said = ClassifierBank(0), inputs_of(x, False), None, np.zeros((len(y), len(firsts)))
-        for start in range(0, len(y), BATCH):
-            state, value = drive(bank, inputs, y, state, slice(start, start + BATCH))
-            if start:
-                said[start : start + BATCH, : value.shape[1]] = value
-        said, y = said[BATCH:], y[BATCH:]
-        rare, confidence, right = np.bincount(y).argmin(), said.max(axis=1), said.argmax(axis=1) == y
-        miscalibration = np.abs(np.bincount((confidence * 10).astype(int), confidence - right)).sum() / len(y)
-        figures = (miscalibration, np.mean(y == rare), right[y == rare].mean(), roc_auc_score(y == rare, said[:, rare]))
-        lines.append((name, *(f"{figure:.3f}" for figure in figures)))
-    header = ("Data", "Calibration error", "Share of the rarest class", "Its recall", "Its ROC area")
-    print_table("Probabilities and rare classes", header, lines)
+        summary = run("classification", *data_set(f"classification/{name}")).summary()
+        counts = {label: sum(said.values()) for label, said in summary["confusion"].items()}
+        rare = min(counts, key=counts.__getitem__)
+        figures = (counts[rare] / summary["rows_scored"], summary["recall"][rare], summary["accuracy"])
+        lines.append((name, *(f"{figure:.3f}" for figure in (*figures, summary["baselines"]["majority"]))))
+    header = ("Data", "Share of the rarest class", "Its recall", "Accuracy", "Accuracy of the majority class")
+    print_table("Rare classes", header, lines)
 
 
 def speed() -> None:
@@ -209,42 +207,54 @@ def speed() -> None:
     ]
     print_table("Regression on debutanizer", ("Model", "MAE", "Rows per CPU second", "Ratio"), lines)
 
-    times = {}
-    for tags in (8, 32, 500):
+    costs = {}
+    for tags in (8, 20, 32, 500):
         x = np.random.default_rng(0).normal(size=(4000, tags))
-        y, bank, inputs = x[:, :5].sum(axis=1), RegressionBank(), inputs_of(x, regression=True)
-        start = drive(bank, inputs, y, None, slice(3000))[0]
+        costs[tags] = [*_milliseconds("regression", x, x[:, :5].sum(axis=1))]
+        costs[tags] += _milliseconds("classification", x, x[:, :5].sum(axis=1) > 0)
+    print_table(
+        "CPU milliseconds, after 3000 labels",
+        (
+            "Tags",
+            "Regression: learn a label",
+            "Against 32 tags",
+            "Predict 100 rows",
+            "Classification: learn a label",
+            "Predict 100 rows",
+        ),
+        ([tags, *(f"{cost:.2f}" for cost in (own[0], own[0] / costs[32][0], *own[1:]))] for tags, own in costs.items()),
+    )
 
-        def learn_one_by_one(state: Any = start, step: Any = partial(drive, bank, inputs, y)) -> None:
-            for row in range(3000, 4000):
-                state = step(state, slice(row, row + 1))[0]
 
-        times[tags] = cpu_seconds(learn_one_by_one, 2)[0]
-    cells = [(tags, f"{seconds:.2f}", f"{seconds / times[32]:.2f}") for tags, seconds in times.items()]
-    print_table("Predicting and learning one label, over 1000 labels", ("Tags", "CPU ms", "Against 32 tags"), cells)
+def _milliseconds(task: str, x: Floats, y: NDArray[Any]) -> tuple[float, float]:
+    learning = 0.0
+    for step in label_by_label(task, x, y, 1000):
+        learning += step.seconds
+    engine, state = step.engine, step.state
+    rows = Rows(len(x), engine.tags, x[:100] + 0.1, None, np.zeros(100, np.uint8))
+    return learning, 1000 * cpu_seconds(partial(engine.predict, state.predictor, state.histories, rows), 50)[0]
 
 
 def size() -> None:
     regression = [f"regression/{name}" for name in (*PLANTS, "kamyr_digester")]
     lines = []
     for name in (*regression, *(f"classification/{name}" for name in (*STREAMS, "elec2_full", "secom_70pct"))):
-        x, y = data_set(name)
-        bank: Adapter[Any, Any] = RegressionBank() if name in regression else ClassifierBank(0)
-        y = y if name in regression else np.unique(y, return_inverse=True)[1]
-        inputs, singly = inputs_of(x, name in regression), range(len(y) - min(500, len(y) // 2), len(y))
-        state, written = drive(bank, inputs, y, None, slice(singly[0]))[0], 0
-        stored = set(snapshot.pack(state).parts)
-        for row in singly:
-            state = drive(bank, inputs, y, state, slice(row, row + 1))[0]
-            packed = snapshot.pack(state)
-            written += len(packed.root) + sum(len(part()) for key, part in packed.parts.items() if key not in stored)
-            stored.update(packed.parts)
-        sizes = (len(snapshot.dumps(state)), len(snapshot.dumps(bank.model(state))), written / len(singly))
+        x, y = data_set(name, 8000)
+        stored, written, largest = set[str](), [], 0
+        for step in label_by_label(name.split("/")[0], x, y, min(500, len(y) // 2)):
+            # As the service stores them: the working state and the published predictor, with their parts shared.
+            packed = [snapshot.pack(step.engine.detach(step.state)[0]), snapshot.pack(step.state.predictor)]
+            new = {key: part for item in packed for key, part in item.parts.items() if key not in stored}
+            written.append(sum(len(item.root) for item in packed) + sum(len(part()) for part in new.values()))
+            largest = max(largest, packed[0].size)
+            stored.update(new)
+        sizes = (largest, packed[1].size, np.mean(written[1:]))
         lines.append((name.split("/")[1], x.shape[1], *(f"{value / 1e6:.2f}" for value in sizes)))
     print_table("Size in MB", ("Data", "Tags", "State", "Of which to predict", "Written for each single label"), lines)
 
 
 if __name__ == "__main__":
+    threadpool_limits(1)
     parts = {part.__name__: part for part in (paper, lab, gaps, classes, grouping, speed, size)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

@@ -37,8 +37,13 @@ class Window:
             chunks, size = chunks[1:], size - len(chunks[0])
         return Window(self.capacity, chunks, size)
 
-    def newest(self) -> NDArray[Any]:
-        return np.concatenate(self.chunks)[-self.capacity :]
+    def newest(self, count: int | None = None) -> NDArray[Any]:
+        parts, missing = [], self.capacity if count is None else min(count, self.capacity)
+        for chunk in reversed(self.chunks):
+            parts.append(chunk[-missing:])
+            if (missing := missing - len(chunk)) <= 0:
+                break
+        return np.concatenate(parts[::-1])
 
     @cached_property
     def columns(self) -> NDArray[Any]:

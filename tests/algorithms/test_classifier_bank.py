@@ -31,7 +31,9 @@ def test_it_learns_a_boundary_that_no_line_can_draw():
 
 def test_it_sees_a_class_defined_by_a_trend():
     walk = np.cumsum(grades(600)[0], axis=0)
-    assert accuracy(classify(walk, 10 * walk[:, 0] > np.convolve(walk[:, 0], np.ones(10))[:600]), slice(300, None)) > 0.85
+    assert (
+        accuracy(classify(walk, 10 * walk[:, 0] > np.convolve(walk[:, 0], np.ones(10))[:600]), slice(300, None)) > 0.85
+    )
 
 
 def test_it_recovers_when_the_classes_swap():

@@ -1,5 +1,7 @@
 """The labelled rows that the classifier bank keeps: the most recent, and the last few of every class."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from trimtab.algorithms.banks import Singles
@@ -10,6 +12,7 @@ from trimtab.window import Window
 _ROWS = 4000
 _CELLS = 3_000_000
 _PER_CLASS = 100
+_REMINDERS = 10
 
 
 @record("classifier_bank.memory")
@@ -33,13 +36,24 @@ class Memory:
         reserve = self.reserve, self.reserve_labels, self.reserve_numbers
         return Memory(self.features.extended(features), self.labels.extended(y), self.seen + len(y), *reserve)
 
-    def rows(self) -> tuple[Singles, Ints]:
-        """The reserved rows that have left the window, then the window."""
-        features, y = self.features.newest(), self.labels.newest()
-        old = self.reserve_numbers.searchsorted(self.seen - len(y))
-        if not old:
+    def __len__(self) -> int:
+        recent = min(self.seen, self.labels.capacity)
+        return recent + int(self.reserve_numbers.searchsorted(self.seen - recent))
+
+    def rows(self, count: int | None = None) -> tuple[Singles, Ints]:
+        """The reserved rows that have left the window, then the window; or only the newest `count` of the window."""
+        features, y = self.features.newest(count), self.labels.newest(count)
+        old = len(self) - len(y)
+        if count is not None or not old:
             return features, y
         return np.concatenate([self.reserve[:old], features]), np.concatenate([self.reserve_labels[:old], y])
+
+    def dormant(self, labels: int) -> Iterator[tuple[int, Singles]]:
+        """Each class that is not among the newest `labels`, with its last few rows. Valid just after `restocked`."""
+        for label in np.unique(self.reserve_labels).tolist():
+            own = np.flatnonzero(self.reserve_labels == label)
+            if self.reserve_numbers[own[-1]] < self.seen - labels:
+                yield label, self.reserve[own[-_REMINDERS:]]
 
     def restocked(self) -> "Memory":
         """Renew the reserve. Rows that come and go between two calls are lost to it."""

@@ -34,6 +34,12 @@ class Scores:
         _score(losses, evidence, votes, y, rows, newest_row)
         return Scores(losses, evidence)
 
+    def examined(self, label: int, votes: NDArray[np.uint8]) -> "Scores":
+        """With one class's line taken from what the members say now about rows of that class."""
+        losses = self.losses.copy()
+        losses[1 + label] = ((votes / CERTAIN - (np.arange(votes.shape[2]) == label)) ** 2).sum(axis=2).mean(axis=0)
+        return Scores(losses, self.evidence)
+
     def weights(self) -> Floats:
         # While all is well, every member is right. The weight then goes to those that also knew the rare classes.
         balanced = self.losses[1:].sum(axis=0) / max(len(self.losses) - 1, 1)

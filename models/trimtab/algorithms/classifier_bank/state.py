@@ -6,6 +6,7 @@ and tags and scales are surveyed every 500. Both happen sooner while labels are 
 """
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +26,7 @@ from trimtab.window import Window
 REFRESH_LABELS = 50
 _REFRESH_ROWS = 500
 _SURVEY_LABELS = 500
-_REGROWTHS = 2 * TREES
-"""The trees that a forest regrows while its window turns over once."""
+_DORMANT_LABELS = 200
 
 
 @record("classifier_bank.state")
@@ -71,9 +71,9 @@ def absorbed(
     )
     state = replace(state, model=model, memory=memory, scores=scores, row=max(state.row, rows.item(-1)))
     if survey:
-        return _refreshed(_surveyed(state), seed)
+        return _examined(_refreshed(_surveyed(state), seed))
     overdue = state.row - state.refreshed_row >= _REFRESH_ROWS
-    if overdue or memory.seen - state.refreshed >= min(memory.seen // _REGROWTHS, REFRESH_LABELS):
+    if overdue or memory.seen - state.refreshed >= min(memory.seen // TREES, REFRESH_LABELS):
         return _refreshed(state, seed)
     return state
 
@@ -89,29 +89,36 @@ def _surveyed(state: State) -> State:
     return replace(state, model=model, memory=memory, moments=moments, surveyed=memory.seen)
 
 
+def _examined(state: State) -> State:
+    """Find out which members still know the classes that have not come lately. No fresh label can show that."""
+    scores = state.scores
+    for label, features in state.memory.dormant(_DORMANT_LABELS):
+        scores = scores.examined(label, state.model.predict(features)[1])
+    return replace(state, scores=scores, model=replace(state.model, weights=scores.weights()))
+
+
 def _refreshed(state: State, seed: int) -> State:
     model, view, seen = state.model, state.model.view, state.memory.seen
-    (features, y), pending, classes = state.memory.rows(), seen - state.refreshed, model.shares.shape[1]
-    new = len(y) if state.surveyed == seen else pending
+    newest, pending, classes = cache(state.memory.rows), seen - state.refreshed, model.shares.shape[1]
+    features, y = newest(None if state.surveyed == seen else pending)
     moments = tuple(
-        moments.updated(view.standardised(features[-new:], view.columns(*inputs)), y[-new:])
+        moments.updated(view.standardised(features, view.columns(*inputs)), y)
         for moments, inputs in zip(state.moments, DISCRIMINANTS, strict=True)
     )
     forests = []
     for number, (window, blocks) in enumerate(FORESTS):
         # The longest forests also see the reserve of rare classes.
-        rows = len(y) if window == FORESTS[-1][0] else min(window, len(y))
-        nodes, forest = nodes_for(rows, classes), model.forests[number] if model.forests else None
+        rows = None if window == FORESTS[-1][0] else min(window, seen)
+        nodes, forest = nodes_for(rows or len(state.memory), classes), model.forests[number] if model.forests else None
         if forest is None or forest.counts.shape[1::2] != (nodes, classes):
             forest, due = Forest.bare(nodes, classes, forest.grown if forest else 0), TREES
         else:
-            pace = max(min(max(window // _REGROWTHS, REFRESH_LABELS), seen // _REGROWTHS), 1)
+            # A forest is renewed about once while its window turns over.
+            pace = max(min(max(window // TREES, REFRESH_LABELS), seen // TREES), 1)
             due = min(seen // pace - state.refreshed // pace, TREES)
             forest = forest.counted(features[-pending:], y[-pending:])
         if due:
-            forest = forest.regrown(
-                due, features[-rows:], y[-rows:], view.columns(blocks), seed * len(FORESTS) + number
-            )
+            forest = forest.regrown(due, *newest(rows), view.columns(blocks), seed * len(FORESTS) + number)
         forests.append(forest)
     model = replace(model, forests=tuple(forests), discriminants=tuple(item.fit() for item in moments))
     return replace(state, model=model, moments=moments, refreshed=seen, refreshed_row=state.row)
