@@ -50,7 +50,7 @@ def as_csv(predictions: Sequence[Prediction]) -> str:
     return text.getvalue()
 
 
-def as_line_protocol(predictions: Iterable[Prediction], model: str, regression: bool) -> str:
+def as_line_protocol(predictions: Iterable[Prediction], model: str) -> str:
     """`model` needs no escaping: names hold no space, comma or equals sign."""
 
     def quoted(text: str) -> str:
@@ -60,7 +60,7 @@ def as_line_protocol(predictions: Iterable[Prediction], model: str, regression: 
     for item in predictions:
         fields = [f"status={quoted(item['status'])}", f"source={quoted(item['source'])}"]
         fields += [f"row={item['row']}i", f"version={item['version']}i"]
-        if regression:
+        if "lower" in item:
             fields += [f"{name}={item[name]!r}" for name in ("value", "lower", "upper") if item[name] is not None]
         elif item["value"] is not None:
             # A field keeps one type for good, so classes do not share `value` with the regressors.

@@ -1,0 +1,128 @@
+"""Rows and their predictions, as they are stored: some hundreds at a time."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection
+
+from trimtab import snapshot
+from trimtab.arrays import Ints
+from trimtab.engine.rows import STATUS_NAMES, Predictions, Rows, columns_by_name
+from trimtab.readings import Label, Table, class_key
+from trimtab_service.core.model import Model
+from trimtab_service.storage import log
+from trimtab_service.storage.sql import Record
+
+
+@dataclass
+class Block:
+    predictions: Predictions
+    version: int
+    baselines: Sequence[Label | None]
+    """The last label, and the running mean or majority, when the rows were predicted."""
+    seq: int | None = None
+    """None until the block is in the log."""
+    rows: Rows | None = None
+
+    @classmethod
+    def of(cls, stored: Record) -> "Block":
+        return cls(snapshot.loads(stored.predictions), stored.version, stored.baselines, stored.seq)
+
+    def as_stored(self, model: Model) -> dict[str, Any]:
+        assert self.rows is not None
+        places = self.rows.places
+        return {
+            "model_id": model.id,
+            "first_row": self.rows.first,
+            "seq": self.seq,
+            "last_row": self.rows.first + len(self.rows) - 1,
+            "first_place": int(places[0]),
+            "last_place": int(places[-1]),
+            "version": self.version,
+            "arrived_at": model.now,
+            "baselines": self.baselines,
+            "predictions": snapshot.dumps(self.predictions),
+            # The model's tags only ever grow at the end, so the width tells which they were.
+            "readings": snapshot.dumps(replace(self.rows, tags=())),
+        }
+
+
+def rows_of(stored: Record, tags: Sequence[str]) -> Rows:
+    rows: Rows = snapshot.loads(stored.readings)
+    return replace(rows, tags=tuple(tags[: rows.values.shape[1]]))
+
+
+def stored_rows(model: Model, start: int, end: int) -> Table:
+    """The rows from one time to another, in time order."""
+    tags = model.context.feed.tags
+    found = log.blocks_by_place(model.connection, model.id, start, end, model.pulse.longest_block, readings=True)
+    pieces = [rows_of(block, tags) for block in found]
+    times = np.concatenate([np.empty(0, np.int64), *(rows.places for rows in pieces)])
+    values = np.concatenate(
+        [np.empty((0, len(tags))), *(columns_by_name(rows.values, rows.tags, tags) for rows in pieces)]
+    )
+    order = times.argsort()
+    order = order[(times[order] >= start) & (times[order] <= end)]
+    return Table(tags, values[order], times[order])
+
+
+def runs(spans: Iterable[tuple[int, int]], gap: int) -> list[tuple[int, int]]:
+    """Join spans that lie within `gap` of each other, so that one query serves them."""
+    joined: list[tuple[int, int]] = []
+    for low, high in sorted(spans):
+        if joined and low - joined[-1][1] <= gap:
+            joined[-1] = (joined[-1][0], max(high, joined[-1][1]))
+        else:
+            joined.append((low, high))
+    return joined
+
+
+def iso_times(times: Ints) -> list[str]:
+    texts = np.datetime_as_string(times.astype("datetime64[us]"), "us", "UTC").tolist()
+    return [text.replace(".000000Z", "Z") for text in texts]
+
+
+def as_json(predictions: Predictions, version: int, regression: bool) -> list[dict[str, Any]]:
+    times = [None] * len(predictions) if predictions.times is None else iso_times(predictions.times)
+    items: list[dict[str, Any]] = [
+        {
+            "row": row,
+            "timestamp": time,
+            "value": value,
+            "status": STATUS_NAMES[status],
+            "source": predictions.source,
+            "version": version,
+        }
+        for row, (time, value, status) in enumerate(
+            zip(times, predictions.answers(), predictions.status.tolist(), strict=True), predictions.first
+        )
+    ]
+    if regression:
+        half = predictions.half_width
+        for item in items:
+            bounded = half == half and item["value"] is not None
+            item["lower"], item["upper"] = (item["value"] - half, item["value"] + half) if bounded else (None, None)
+    else:
+        names = [class_key(label) for label in predictions.classes]
+        shares = [()] * len(items) if predictions.probabilities is None else predictions.probabilities.tolist()
+        for item, row in zip(items, shares, strict=True):
+            item["probabilities"] = None if item["value"] is None else dict(zip(names, row, strict=True))
+    if predictions.repaired:
+        for item in items:
+            item["repaired"] = None if item["value"] is None else predictions.repaired
+    return items
+
+
+def issued(
+    connection: Connection, model_id: int, first: int, last: int, regression: bool, span: tuple[int, int] | None = None
+) -> list[dict[str, Any]]:
+    """The predictions for some rows as they were issued, but only those whose place is within `span`."""
+    items = []
+    for block in map(Block.of, log.blocks_by_row(connection, model_id, first, last)):
+        wanted = block.predictions.between(max(first - block.predictions.first, 0), last + 1 - block.predictions.first)
+        if span is not None:
+            wanted = wanted.between(*wanted.places.searchsorted([span[0], span[1] + 1]).tolist())
+        items += as_json(wanted, block.version, regression)
+    return items

@@ -1,0 +1,31 @@
+"""Refusals that are about the service's state, not about the data sent."""
+
+from trimtab.errors import TrimtabError
+
+
+class NotFoundError(TrimtabError):
+    pass
+
+
+class ConflictError(TrimtabError):
+    pass
+
+
+class ExpiredError(TrimtabError):
+    """What was asked for is past retention."""
+
+
+class UnavailableError(TrimtabError):
+    """Nothing was stored, and the same request will work later."""
+
+
+class OverloadedError(UnavailableError):
+    pass
+
+
+class UnauthenticatedError(TrimtabError):
+    pass
+
+
+class ForbiddenError(TrimtabError):
+    pass

@@ -1,0 +1,42 @@
+"""What every use case needs."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from trimtab_service.settings import Settings
+from trimtab_service.storage.cache import MemoryCache, Recent, RedisCache, SnapshotCache
+from trimtab_service.storage.database import Database
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1000
+
+
+@dataclass
+class Service:
+    settings: Settings
+    db: Database
+    cache: SnapshotCache
+    loaded: Recent[Any]
+    """Models and working states that this process has decoded, by the digest of their snapshot."""
+    now: Callable[[], int] = wall_clock
+    listeners: list[Callable[[int, bool], None]] = field(default_factory=list)
+    """Told a model's id after each commit, and whether the worker should hurry. They must not block."""
+
+    @classmethod
+    def open(cls, settings: Settings, migrate: bool = True) -> "Service":
+        db = Database(settings.sql_url)
+        if migrate:
+            db.migrate()
+        budget = settings.cache_mb * 2**20
+        cache = RedisCache(settings.redis_url.get_secret_value()) if settings.redis_url else MemoryCache(budget // 4)
+        return cls(settings, db, cache, Recent(budget))
+
+    def close(self) -> None:
+        self.db.close()
+
+    def changed(self, model_id: int, urgent: bool) -> None:
+        for listener in self.listeners:
+            listener(model_id, urgent)

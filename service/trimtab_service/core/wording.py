@@ -1,0 +1,29 @@
+"""Scores in a plant engineer's words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+BASELINE_NAMES = {
+    "last_label": "Hold the last result",
+    "running_mean": "Running mean",
+    "majority": "Most common class",
+    "static_bias": "Static model with bias update",
+}
+_NO_DIFFERENCE = 0.03
+
+
+def verdict(scores: Mapping[str, Any]) -> str:
+    """How the model did against the best of what a plant would do without it."""
+    ours = scores["mae"] if "mae" in scores else scores["accuracy"]
+    theirs = {name: value for name, value in scores["baselines"].items() if value is not None}
+    if ours is None or not theirs:
+        return "There are too few labels to compare with a baseline."
+    if "mae" not in scores:
+        ours, theirs = 1 - ours, {name: 1 - value for name, value in theirs.items()}
+    best = min(theirs, key=theirs.__getitem__)
+    rival = f"the best baseline ({BASELINE_NAMES[best].lower()})"
+    if abs(ours - theirs[best]) <= _NO_DIFFERENCE * theirs[best]:
+        return f"Trimtab does about as well as {rival}."
+    if ours > theirs[best]:
+        return f"On this data {rival} does better than Trimtab."
+    return f"Trimtab's error is {1 - ours / theirs[best]:.0%} below that of {rival}."

@@ -1,0 +1,130 @@
+"""Connections and transactions, for SQLite and PostgreSQL alike."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
+
+from trimtab.errors import TrimtabError
+
+_MIGRATION_LOCK = 0x7472696D
+_WAIT_SECONDS = 20
+
+
+class StorageError(TrimtabError):
+    """The database cannot be reached or written just now. The transaction may not have committed."""
+
+
+class Database:
+    def __init__(self, address: str) -> None:
+        self.sqlite = address.startswith("sqlite")
+        if self.sqlite:
+            # Not parsed as a URL: a folder's name may hold ? or %.
+            self.url = URL.create("sqlite", database=address.removeprefix("sqlite:///"))
+            self.path = Path(self.url.database or "")
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._reader, self._writer = self._sqlite_engine("BEGIN"), self._sqlite_engine("BEGIN IMMEDIATE")
+        else:
+            self.url = make_url(address).set(drivername="postgresql+psycopg")
+            self._reader, self._writer = (
+                self._postgres_engine("REPEATABLE READ"),
+                self._postgres_engine("READ COMMITTED"),
+            )
+        # SQLite's own way of waiting for a writer is to sleep and try again.
+        self._turn: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
+
+    def _sqlite_engine(self, begin: str) -> Engine:
+        engine = create_engine(
+            self.url,
+            connect_args={"timeout": _WAIT_SECONDS, "isolation_level": None},
+            max_overflow=-1,
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
+
+        @event.listens_for(engine, "connect")
+        def set_up(connection: Any, _: Any) -> None:
+            for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "journal_size_limit=67108864"):
+                connection.execute(f"PRAGMA {pragma}")
+
+        event.listen(engine, "begin", lambda connection: connection.connection.driver_connection.execute(begin))
+        return engine
+
+    def _postgres_engine(self, isolation: str) -> Engine:
+        engine = create_engine(
+            self.url,
+            isolation_level=isolation,
+            connect_args={"connect_timeout": 5},
+            max_overflow=5,
+            pool_timeout=_WAIT_SECONDS,
+            hide_parameters=True,
+        )
+
+        @event.listens_for(engine, "connect")
+        def set_up(connection: Any, _: Any) -> None:
+            # A process that is paused while it holds a model's lock must not stop the others for long.
+            connection.execute(
+                f"SET lock_timeout = '{_WAIT_SECONDS}s'; SET idle_in_transaction_session_timeout = '30s'"
+            )
+            connection.commit()
+
+        return engine
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A consistent view."""
+        with _as_storage_error(), self._reader.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends."""
+        with _as_storage_error(), self._turn, self._writer.begin() as connection:
+            yield connection
+
+    def migrate(self) -> None:
+        """Bring the schema up to date, or refuse one that a newer release wrote."""
+        from alembic import command
+        from alembic.config import Config
+        from alembic.runtime.migration import MigrationContext
+        from alembic.script import ScriptDirectory
+
+        config = Config()
+        config.set_main_option("script_location", str(files("trimtab_migrations")).replace("%", "%%"))
+        scripts = ScriptDirectory.from_config(config)
+        with _as_storage_error(), self._writer.connect() as connection:
+            if self.sqlite:
+                # Altering a SQLite table drops and copies it, which would cascade to the rows that refer to it.
+                connection.connection.cursor().execute("PRAGMA foreign_keys=OFF")
+            with connection.begin():
+                if not self.sqlite:
+                    connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})
+                current = MigrationContext.configure(connection).get_current_revision()
+                if current is not None and current not in {script.revision for script in scripts.walk_revisions()}:
+                    raise TrimtabError(
+                        f"This data was written by a newer Trimtab (schema {current}; this release knows up to "
+                        f"{scripts.get_current_head()}). Upgrade Trimtab. Nothing was changed."
+                    )
+                config.attributes["connection"] = connection
+                command.upgrade(config, "head")
+            connection.invalidate()
+
+    def close(self) -> None:
+        self._reader.dispose()
+        self._writer.dispose()
+
+
+@contextmanager
+def _as_storage_error() -> Iterator[None]:
+    try:
+        yield
+    except exc.TimeoutError as error:
+        raise StorageError("The database is too busy.") from error
+    except (exc.IntegrityError, exc.ProgrammingError, exc.DataError):
+        raise
+    except exc.DBAPIError as error:
+        raise StorageError(f"The database is not available: {str(error.orig).splitlines()[0]}") from error

@@ -1,0 +1,65 @@
+"""States in SQL, as parts that are named by their SHA-256 and shared between a model's snapshots."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, TypedDict
+
+from sqlalchemy import Connection, select
+
+from trimtab import snapshot
+from trimtab.errors import SnapshotError
+from trimtab_service.storage import sql
+from trimtab_service.storage.cache import SnapshotCache
+from trimtab_service.storage.schema import checkpoints, lanes, parts, versions
+
+
+class Manifest(TypedDict):
+    root: str
+    parts: list[str]
+    size: int
+
+
+def names_in(manifest: Manifest) -> set[str]:
+    return {manifest["root"], *manifest["parts"]}
+
+
+def prepare(state: object, stored: Collection[str]) -> tuple[Manifest, dict[str, bytes]]:
+    """A state's manifest, and the bytes of those of its parts that are not among `stored`."""
+    packed = snapshot.pack(state)
+    root = snapshot.digest(packed.root)
+    new = {name: make() for name, make in packed.parts.items() if name not in stored} | {root: packed.root}
+    return Manifest(root=root, parts=list(packed.parts), size=packed.size), new
+
+
+def save(connection: Connection, model: int, blobs: Mapping[str, bytes]) -> None:
+    # Replacing mends a part that has been damaged.
+    rows = [{"model_id": model, "digest": name, "data": blobs[name]} for name in sorted(blobs)]
+    sql.add(connection, parts, rows, replace=True)
+
+
+def load(connection: Connection, cache: SnapshotCache, model: int, manifest: Manifest) -> Any:
+    wanted = [name for name in names_in(manifest) if not snapshot.in_memory(name)]
+    found = cache.get(model, wanted)
+    absent = [name for name in wanted if name not in found]
+    found |= {row.digest: row.data for row in sql.find_among(connection, parts, "digest", absent, model_id=model)}
+
+    def part(name: str) -> bytes | None:
+        if name in found:
+            return found[name]
+        row = sql.find_one(connection, parts, model_id=model, digest=name)
+        return None if row is None else bytes(row.data)
+
+    root = found.get(manifest["root"])
+    if root is None or snapshot.digest(root) != manifest["root"]:
+        raise SnapshotError("The snapshot is missing or does not match its SHA-256.")
+    return snapshot.unpack(root, part)
+
+
+def drop_unused(connection: Connection, model: int) -> None:
+    """Call this while no worker can commit to the model."""
+    saved = select(checkpoints.c.snapshot).join_from(checkpoints, lanes).where(lanes.c.model_id == model)
+    served = select(versions.c.snapshot).where(versions.c.model_id == model, versions.c.restorable.is_(True))
+    used = {
+        name for query in (saved, served) for item in connection.execute(query).scalars() for name in names_in(item)
+    }
+    stored = connection.execute(select(parts.c.digest).where(parts.c.model_id == model)).scalars()
+    sql.remove_among(connection, parts, "digest", [name for name in stored if name not in used], model_id=model)
