@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import servers
+
 # The matrices are small: extra BLAS threads only fight the servers under test for the cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -19,3 +21,17 @@ def pytest_runtest_makereport(item, call):
         report.outcome = "failed"
         report.longrepr = f"Skipped where everything must run: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = servers.Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    server = servers.Redis()
+    yield server
+    server.stop()

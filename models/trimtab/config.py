@@ -153,7 +153,7 @@ class LabelsConfig(Section):
     window: Duration = "0s"
     """The span that a sample averages over, ending at its sample time."""
     max_age: Duration | None = None
-    """A label is not used, and stops waiting for its rows, once the newest row is this much later than its sample."""
+    """A new label is not used if it comes, or has waited for its rows, this long after its sample was taken."""
     max_wait: Duration | None = None
     """Close a learning batch that has waited this long, in data time."""
     analysis: Name | None = None

@@ -67,6 +67,7 @@ class Packed:
 
     root: bytes
     parts: Mapping[str, Callable[[], bytes]]
+    size: int
 
 
 def digest(data: bytes) -> str:
@@ -129,10 +130,12 @@ class _Encoder:
         self.arrays: dict[str, NDArray[Any]] = {}
         self.keys: dict[tuple[str, tuple[int, ...], bytes], str] = {}
         self.parts: dict[str, Callable[[], bytes]] = {}
+        self.part_bytes = 0
 
     def finish(self, state: object) -> Packed:
         tree = orjson.dumps({"format": FORMAT, "state": self.encode(state)})
-        return Packed(safetensors.numpy.save({**self.arrays, "tree": np.frombuffer(tree, np.uint8)}), self.parts)
+        root = safetensors.numpy.save({**self.arrays, "tree": np.frombuffer(tree, np.uint8)})
+        return Packed(root, self.parts, len(root) + self.part_bytes)
 
     def encode(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -160,6 +163,7 @@ class _Encoder:
             if id(array) not in _part_names:
                 _remember(array, digest(_part_bytes(array)))
             name = _part_names[id(array)][1]
+            self.part_bytes += 0 if name in self.parts else array.nbytes
             self.parts[name] = lambda: _part_bytes(array)
             return {"part": name}
         key = self.keys.setdefault((array.dtype.str, array.shape, array.tobytes()), str(len(self.keys)))

@@ -10,14 +10,14 @@ from trimtab.config import ModelConfig, micros
 from trimtab.engine.rows import STATUS_NAMES, Status, Statuses
 from trimtab.readings import LabResult
 
-MATCHED, WAITING, WITHDRAWN, BOUND, OUT_OF_RANGE, TOO_OLD = (
-    "matched",
-    "waiting",
-    "withdrawn",
-    "bound",
-    "out_of_range",
-    "too_old",
-)
+# What became of a label. It can also be the status of its rows, such as `not_running`.
+MATCHED = "matched"
+WAITING = "waiting"
+WITHDRAWN = "withdrawn"
+DISCARDED = "discarded"
+BOUND = "bound"
+IMPOSSIBLE = "impossible"
+TOO_OLD = "too_old"
 
 
 def label_key(result: LabResult) -> str:
@@ -50,7 +50,7 @@ def unfit(result: LabResult, config: ModelConfig) -> str | None:
     if config.task == "regression" and config.target in config.input.ranges:
         low, high = config.input.ranges[config.target]
         if (low is not None and float(result.value) < low) or (high is not None and float(result.value) > high):
-            return OUT_OF_RANGE
+            return IMPOSSIBLE
     return None
 
 
@@ -59,7 +59,6 @@ class Timeline:
     """Some of a model's rows, in time order."""
 
     times: Ints
-    numbers: Ints
     status: Statuses
 
 

@@ -10,6 +10,7 @@ import typer
 from rich.markup import escape
 
 from trimtab.errors import TrimtabError
+from trimtab_service.cli import backtest, backup, control, demo, keys, replay, serve
 from trimtab_service.cli.compare import compare
 from trimtab_service.cli.options import messages
 from trimtab_service.cli.read import read
@@ -22,13 +23,16 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _root() -> None:
-    pass
-
-
-app.command()(read)
-app.command()(compare)
+for panel, commands in {
+    "Run": (demo.demo, serve.serve, serve.worker),
+    "Work with files": (read, backtest.backtest, compare, replay.replay),
+    "Change control": control.COMMANDS,
+    "Look after the data": (backup.backup, backup.restore),
+}.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(control.challengers, name="challengers", rich_help_panel="Change control")
+app.add_typer(keys.app, name="keys", rich_help_panel="Look after the data")
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """What several commands share: settings, input files, warnings and progress."""
 
+import copy
 import json
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -27,13 +28,22 @@ Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as input.interval=1m.")
 ]
 
+DataDir = Annotated[
+    Path | None, typer.Option(file_okay=False, help="The folder of the SQLite database.", show_default="trimtab-data")
+]
+Port = Annotated[int | None, typer.Option(min=0, max=65535, help="0 takes any free port.", show_default="8000")]
+Url = Annotated[str, typer.Option(envvar="TRIMTAB_URL", help="The service. A key is read from TRIMTAB_API_KEY.")]
+DEFAULT_URL = "http://127.0.0.1:8000"
+
 # `--set target=4711` names a tag, although 4711 is valid JSON.
 _TEXT_KEYS = {"target", "units", "labels.analysis", "labels.sample_point", "labels.dead_time", "labels.window"}
 
 
-def load_settings(file: Path | None, settings: Sequence[str] | None) -> dict[str, Any]:
-    """A configuration file with `--set` on top, not yet validated."""
-    given: Any = {}
+def load_settings(
+    file: Path | None, settings: Sequence[str] | None, base: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """A configuration file, or else `base`, with `--set` on top. It is not yet validated."""
+    given: Any = copy.deepcopy(dict(base or {}))
     if file is not None:
         try:
             text = file.read_text("utf-8-sig")

@@ -1,0 +1,60 @@
+"""The web application."""
+
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, partial
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from trimtab_service.api import openapi
+from trimtab_service.api.access import Access
+from trimtab_service.api.capacity import Capacity
+from trimtab_service.api.context import Shared
+from trimtab_service.api.metrics import RequestMetrics
+from trimtab_service.api.problems import answer_with_problems
+from trimtab_service.api.routes import control, data, histories, models, operations, pages, stream
+from trimtab_service.api.waiting import Changes
+from trimtab_service.core.service import Service
+from trimtab_service.core.warm_up import warm_up
+from trimtab_service.worker.run import beside_server
+
+_DESCRIPTION = """
+Keeps soft sensors and quality classifiers accurate while the plant drifts.
+
+The examples work in this order: create a model, post a batch, post labels, poll predictions.
+The WebSocket at `/v1/models/{name}/stream?after=CURSOR` pushes predictions and events, and takes the bodies of
+the two POST routes with `"type": "batch"` or `"type": "labels"` added.
+"""
+
+
+def create_app(service: Service) -> FastAPI:
+    changes = Changes()
+    service.listeners.append(changes.notify)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with beside_server(service, changes.notify):
+            threading.Thread(target=warm_up, name="warm-up", daemon=True).start()
+            yield
+        service.close()
+
+    app = FastAPIOffline(
+        title="Trimtab",
+        version=version("trimtab"),
+        description=_DESCRIPTION,
+        redoc_url=None,
+        lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
+        redirect_slashes=False,
+    )
+    app.state.shared = Shared(service, Access(service), Capacity(service.settings), changes)
+    app.state.requests = RequestMetrics()
+    for topic in (models, data, histories, control, stream, operations, pages):
+        app.include_router(topic.router)
+    answer_with_problems(app)
+    app.add_middleware(app.state.requests.timing)
+    app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
+    return app

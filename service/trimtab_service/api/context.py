@@ -1,0 +1,108 @@
+"""What a route is handed: the service, the caller, and the parameters that many routes share."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+import orjson
+from fastapi import Depends, Path, Query, Response
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import HTTPConnection, Request
+
+from trimtab.errors import InputError
+from trimtab_service.api.access import Access
+from trimtab_service.api.capacity import MAX_SETTINGS_BYTES, Capacity
+from trimtab_service.api.waiting import Changes
+from trimtab_service.core.keys import Caller, Role
+from trimtab_service.core.model import NAME_PATTERN, Actor, look_up
+from trimtab_service.core.service import Service
+
+_Result = TypeVar("_Result")
+
+ModelName = Annotated[str, Path(pattern=NAME_PATTERN, examples=["butane"])]
+After = Annotated[
+    str | None, Query(max_length=100, description="The `next` of an earlier reply, or `now` to skip all so far.")
+]
+Limit = Annotated[int, Query(ge=1, le=100_000)]
+Wait = Annotated[float, Query(ge=0, le=3600, description="How many seconds the reply may be held back.")]
+Bound = Annotated[
+    str | None, Query(max_length=64, description="An ISO time, or a row number for a model without times. Included.")
+]
+Newest = Annotated[bool, Query(description="Give the newest first, instead of the oldest.")]
+Reason = Annotated[str, Query(max_length=1000, description="Why, for the audit log.")]
+
+
+@dataclass(frozen=True)
+class Shared:
+    """One for each process."""
+
+    service: Service
+    access: Access
+    capacity: Capacity
+    changes: Changes
+
+
+@dataclass(frozen=True)
+class Call:
+    shared: Shared
+    caller: Caller
+    connection: HTTPConnection
+
+    async def run(self, use_case: Callable[..., _Result], *arguments: Any) -> _Result:
+        return await run_in_threadpool(use_case, self.shared.service, *arguments)
+
+    async def reply(self, use_case: Callable[..., object], *arguments: Any) -> Response:
+        return json_response(await self.run(use_case, *arguments))
+
+    async def poll(
+        self, name: str, seconds: float, read: Callable[[], _Result], enough: Callable[[_Result], object]
+    ) -> _Result:
+        if not seconds:
+            return await run_in_threadpool(read)
+        with self.shared.capacity.streams.one():
+            return await self.shared.changes.until((await self.run(look_up, name)).id, seconds, read, enough)
+
+    async def json_body(self) -> dict[str, Any]:
+        """A small JSON object, whatever the Content-Type claims."""
+        assert isinstance(self.connection, Request)
+        async with self.shared.capacity.body(self.connection, MAX_SETTINGS_BYTES) as body:
+            return json_object(body.removeprefix(b"\xef\xbb\xbf") or b"{}")
+
+    def actor(self, reason: str, who: str | None = None) -> Actor:
+        """`who` is only a claim, so the key or the address always stands beside it."""
+        client = self.connection.client
+        known = self.caller.name or f"no key, from {client.host if client else 'this machine'}"
+        return Actor(f"{who} ({known})" if who else known, reason)
+
+
+def json_object(text: bytes | str) -> dict[str, Any]:
+    try:
+        given = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"The JSON is malformed: {error}.") from None
+    if not isinstance(given, dict):
+        raise InputError("The JSON must be one object, in curly brackets.")
+    return given
+
+
+def json_response(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY), status, headers, "application/json")
+
+
+async def call_of(connection: HTTPConnection, role: Role) -> Call:
+    shared: Shared = connection.app.state.shared
+    caller = await shared.access.identify(connection)
+    caller.require(role, connection.path_params.get("name"))
+    return Call(shared, caller, connection)
+
+
+def _needs(role: Role) -> Callable[[HTTPConnection], Awaitable[Call]]:
+    async def call(connection: HTTPConnection) -> Call:
+        return await call_of(connection, role)
+
+    return call
+
+
+Reader = Annotated[Call, Depends(_needs("read"))]
+Writer = Annotated[Call, Depends(_needs("write"))]
+Admin = Annotated[Call, Depends(_needs("admin"))]

@@ -1,0 +1,164 @@
+"""Prometheus metrics. A model's are read from SQL at each scrape, so every replica reports the same."""
+
+import time
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from trimtab_service.core.advance.compute import LATENCY_BOUNDS
+
+_MOST_TAGS, _MOST_CLASSES = 5, 20
+_ALARMS = ("t2", "spe", "tag", "error")
+_METHODS = ("GET", "PUT", "POST", "DELETE")
+_HELP = {
+    "model_info": "Always 1; the labels say what the model is and does.",
+    "version": "The version that is served.",
+    "rows_total": "Rows predicted.",
+    "labels": "Labels on file.",
+    "labels_learned": "Labels that the served version has learned.",
+    "backlog_events": "Events that the worker has not examined.",
+    "waiting": "Labels that wait, by what for.",
+    "scored_labels": "Labels that the window's figures cover.",
+    "mae": "Mean absolute error of the issued predictions.",
+    "rmse": "Root mean squared error of the issued predictions.",
+    "interval_coverage": "Share of labels inside their prediction interval.",
+    "accuracy": "Share of labels whose class was predicted.",
+    "baseline_mae": "Mean absolute error without a model, at the real label delay.",
+    "baseline_accuracy": "Accuracy without a model, at the real label delay.",
+    "class_recall": f"Share of a class's labels that were caught, for the {_MOST_CLASSES} worst classes.",
+    "running": "1 while the running condition holds.",
+    "frozen": "1 while the model is frozen.",
+    "feed_age_seconds": "Time since readings last came.",
+    "feed_stale_after_seconds": "The feed age that counts as stale, from the feed's own pace.",
+    "label_age_seconds": "Time since a label last came.",
+    "rows_since_label": "Running rows since a label last came.",
+    "labels_overdue_after_rows": "The rows since a label that count as overdue, from the lab's own pace.",
+    "frozen_tags": "Tags that have stopped moving.",
+    "input_drift": "Hotelling T2 and SPE, as multiples of their limits.",
+    "tag_drift": f"A tag's residual as a multiple of its limit, for the {_MOST_TAGS} worst tags.",
+    "alarm": "1 while the alarm stands.",
+    "kl_divergence": "How far the last batch moved the inputs, the class boundaries, and both.",
+    "pointwise_drift": "The mean distance that the last batch's rows moved.",
+    "label_free_serving": "1 while answers come from adaptation without labels.",
+    "needs_labels": "1 while the model asks for labels.",
+    "mechanism_choices_total": "Adaptation steps, by the mechanism chosen.",
+    "corrections_total": "Choices that retrospective correction overruled.",
+    "adaptation_failing": "1 while the last advance has failed.",
+    "adaptation_failures_total": "Advances that failed.",
+    "quarantined_batches": "Batches set aside because they could not be learned.",
+}
+
+Reading = tuple[str, Any, dict[str, str]]
+
+
+class RequestMetrics:
+    """What only this process knows."""
+
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(namespace="trimtab", registry=self.registry)
+        self.seconds = Histogram(
+            "trimtab_request_seconds",
+            "Time until a reply starts, including the wait of a long poll.",
+            ("method", "route", "status"),
+            buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10),
+            registry=self.registry,
+        )
+
+    def timing(self, app: ASGIApp) -> ASGIApp:
+        async def timed(scope: Scope, receive: Receive, send: Send) -> None:
+            started = time.perf_counter()
+
+            async def send_and_note(message: Message) -> None:
+                if message["type"] == "http.response.start":
+                    method = scope["method"] if scope["method"] in _METHODS else "other"
+                    route = getattr(scope.get("route"), "path", "other")
+                    self.seconds.labels(method, route, message["status"]).observe(time.perf_counter() - started)
+                    message["headers"] = [*message["headers"], (b"x-content-type-options", b"nosniff")]
+                await send(message)
+
+            await app(scope, receive, send_and_note)
+
+        return timed
+
+
+def exposition(models: Sequence[dict[str, Any]], requests: RequestMetrics) -> bytes:
+    return generate_latest(_Models(models)) + generate_latest(requests.registry)
+
+
+class _Models(Collector):
+    def __init__(self, models: Sequence[dict[str, Any]]) -> None:
+        self._models = models
+
+    def collect(self) -> Iterator[Metric]:
+        families = {
+            name: (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(f"trimtab_{name}", text)
+            for name, text in _HELP.items()
+        }
+        latency = HistogramMetricFamily(
+            "trimtab_adaptation_seconds", "Time that a learning step took.", labels=["model"]
+        )
+        for model in self._models:
+            for name, value, labels in (*_state(model), *_accuracy(model), *_drift(model)):
+                if value is not None:
+                    families[name].add_sample(f"trimtab_{name}", {"model": model["name"], **labels}, float(value))
+            if counts := model["counters"].get("latency"):
+                buckets = zip([*map(str, LATENCY_BOUNDS), "+Inf"], accumulate(counts), strict=True)
+                latency.add_metric([model["name"]], list(buckets), model["counters"]["latency_total"])
+        yield from (*families.values(), latency)
+
+
+def _state(model: dict[str, Any]) -> Iterator[Reading]:
+    config, counts, feed = model["config"], model["counts"], model["feed"]
+    yield "model_info", 1, {"task": config["task"], "algorithm": config["algorithm"], "mode": model["mode"]}
+    plain = {
+        "version": model["version"],
+        "rows_total": counts["rows"],
+        "labels": counts["labels"],
+        "labels_learned": counts["learned"],
+        "backlog_events": model["pending"],
+        "frozen": model["frozen"],
+        "feed_age_seconds": feed["age_seconds"],
+        "feed_stale_after_seconds": feed["stale_after_seconds"],
+        "frozen_tags": len(feed["frozen_tags"]),
+        "corrections_total": counts["corrections"],
+        "adaptation_failing": model["error"] is not None,
+        "adaptation_failures_total": counts["failures"],
+        "quarantined_batches": counts["quarantined"],
+        **{key: feed[key] for key in ("running", "label_age_seconds", "rows_since_label", "labels_overdue_after_rows")},
+    }
+    yield from ((name, value, {}) for name, value in plain.items())
+    yield from (("waiting", count, {"reason": reason}) for reason, count in model["waiting"].items())
+    yield from (("mechanism_choices_total", count, {"mechanism": name}) for name, count in counts["mechanisms"].items())
+
+
+def _accuracy(model: dict[str, Any]) -> Iterator[Reading]:
+    metrics = model["metrics"]
+    for window, scores in (("all", metrics), ("recent", metrics["recent"])):
+        labels = {"window": window}
+        yield "scored_labels", scores["scored"], labels
+        yield "interval_coverage", scores.get("coverage"), labels
+        yield from ((name, scores.get(name), labels) for name in ("mae", "rmse", "accuracy"))
+        for baseline, value in scores["baselines"].items():
+            yield "baseline_mae" if "mae" in scores else "baseline_accuracy", value, {**labels, "baseline": baseline}
+    recalls = sorted(metrics["recent"].get("recall", {}).items(), key=lambda item: item[1])
+    yield from (("class_recall", recall, {"class": name}) for name, recall in recalls[:_MOST_CLASSES])
+
+
+def _drift(model: dict[str, Any]) -> Iterator[Reading]:
+    if (inputs := model["inputs"]) is not None:
+        standing = {alarm["alarm"] for alarm in inputs["alarms"]}
+        yield from (("alarm", alarm in standing, {"alarm": alarm}) for alarm in _ALARMS)
+        yield from (("input_drift", inputs[name], {"statistic": name}) for name in ("t2", "spe"))
+        yield from (("tag_drift", tag["score"], {"tag": tag["tag"]}) for tag in inputs["tags"][:_MOST_TAGS])
+    if (drift := model["drift"]) is not None:
+        yield "pointwise_drift", drift["pointwise_drift"]["mean"], {}
+        yield from (("kl_divergence", drift[f"kl_{of}"], {"of": of}) for of in ("feature", "conditional", "joint"))
+    if (label_free := model["label_free"]) is not None:
+        yield "label_free_serving", label_free["source"] != "supervised", {}
+        yield "needs_labels", label_free["needs_labels"], {}

@@ -1,0 +1,52 @@
+"""`trimtab backtest`: how a model would have done on a file, beside what the plant would do without it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import orjson
+import typer
+
+from trimtab_service.cli import options
+from trimtab_service.cli.options import ConfigFile, DataFile, LabFile, Settings
+from trimtab_service.cli.scores import print_scores
+
+
+def backtest(
+    file: DataFile,
+    lab: LabFile = None,
+    config_file: ConfigFile = None,
+    settings: Settings = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as one JSON object.")] = False,
+    report: Annotated[Path | None, typer.Option(dir_okay=False, help="Write a self-contained HTML page.")] = None,
+    label_first: Annotated[int | None, typer.Option(min=0, help="Reveal only the first N rows' labels.")] = None,
+    label_every: Annotated[int | None, typer.Option(min=1, help="Reveal only every K-th row's label.")] = None,
+    label_delay: Annotated[int, typer.Option(min=0, help="Reveal each label this many rows late.")] = 0,
+) -> None:
+    """Predict a file as the service would have, and score it beside the plant's baselines."""
+    from trimtab.evaluation.backtest import backtest as run
+
+    if report is not None and not report.parent.is_dir():
+        raise typer.BadParameter(f"the folder {report.parent} does not exist", param_hint="--report")
+    config = options.load_config(config_file, settings)
+    readings, results = options.read_file(file, config), options.read_lab_file(lab, config)
+    with options.progress_bar(f"Backtesting {file.name}") as progress:
+        result = run(
+            config,
+            readings,
+            lab=results,
+            label_first=label_first,
+            label_every=label_every,
+            label_delay=label_delay,
+            progress=progress,
+        )
+    summary = result.summary()
+    options.print_warnings(result.warnings)
+    if as_json:
+        typer.echo(orjson.dumps(summary))
+    else:
+        print_scores(summary, summary["rows_scored"], config.units)
+    if report is not None:
+        from trimtab_service.dashboard.report import report_page
+
+        report.write_text(report_page(result, file.name), "utf-8")
+        options.messages.print(f"Wrote {report}", markup=False)

@@ -1,0 +1,150 @@
+"""Change control from the command line. It goes through the running service, so it is audited like the page's."""
+
+import getpass
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+from trimtab_service.cli.options import DEFAULT_URL, ConfigFile, Settings, Url, load_settings
+from trimtab_service.cli.scores import print_scores
+
+Model = Annotated[str, typer.Argument(help="The model's name.")]
+Reason = Annotated[str, typer.Option(help="Why, for the audit log.")]
+Version = Annotated[int | None, typer.Option(min=1)]
+LabelId = Annotated[int, typer.Argument(help="The label's id, as `trimtab status` lists it.")]
+Challenger = Annotated[str, typer.Argument(help="The challenger's name.")]
+Bound = Annotated[str, typer.Option(help="An ISO time, or a row number for a model without times. Included.")]
+
+challengers = typer.Typer(help="Run other settings in shadow, compare them, and promote one.", no_args_is_help=True)
+
+
+def _request(
+    url: str, method: str, model: str, route: str, body: Mapping[str, Any] | None = None, **query: Any
+) -> dict[str, Any]:
+    from trimtab_service.client import Client
+
+    with Client(url, patience=0) as client:
+        return client.request(method, model, route, body, **query)
+
+
+def _headline(state: Mapping[str, Any]) -> None:
+    typer.echo(f"{state['name']} serves version {state['version']}; mode: {state['mode'].replace('_', ' ')}.")
+
+
+def _change(url: str, model: str, route: str, reason: str, **details: Any) -> None:
+    _headline(_request(url, "POST", model, route, {"reason": reason, "who": getpass.getuser(), **details}))
+
+
+def status(model: Model, url: Url = DEFAULT_URL) -> None:
+    """Show how a model is doing, and what waits for a decision."""
+    state = _request(url, "GET", model, "")
+    _headline(state)
+    for item in state["attention"]:
+        typer.echo(f"{item['severity'].capitalize()}: {item['message']}")
+    print_scores(state["metrics"]["recent"], state["metrics"]["recent"]["scored"], state["config"]["units"])
+    for label in _request(url, "GET", model, "/labels", held=True)["labels"]:
+        where = label["timestamp"] or f"row {label['row']}"
+        typer.echo(f"Held label {label['id']}: {label['value']} at {where}, predicted as {label['predicted']}.")
+    for span in state["exclusions"]:
+        typer.echo(f"Exclusion {span['id']}: {span['start']} to {span['end']} ({span['reason']}).")
+
+
+def versions(model: Model, url: Url = DEFAULT_URL, limit: int = 20) -> None:
+    """List the newest versions."""
+    for item in _request(url, "GET", model, "/versions", newest=True, limit=limit)["versions"]:
+        state = "serving" if item["serving"] else item["status"] if item["restorable"] else "past retention"
+        typer.echo(f"{item['version']:>7}  {item['created_at'][:19]}Z  {item['cause']:<11} {state}")
+
+
+def audit(model: Model, url: Url = DEFAULT_URL, limit: int = 20) -> None:
+    """List who changed what, when and why, the newest first."""
+    for item in _request(url, "GET", model, "/audit", newest=True, limit=limit)["audit"]:
+        why = f" Reason: {item['reason']}" if item["reason"] else ""
+        typer.echo(f"{item['when'][:19]}Z  {item['who']}: {item['message']}{why}")
+
+
+def freeze(model: Model, reason: Reason, url: Url = DEFAULT_URL) -> None:
+    """Keep serving the present version until resumed."""
+    _change(url, model, "/freeze", reason)
+
+
+def resume(model: Model, reason: Reason, url: Url = DEFAULT_URL) -> None:
+    """Let a frozen model publish again."""
+    _change(url, model, "/resume", reason)
+
+
+def rollback(model: Model, reason: Reason, version: Version = None, url: Url = DEFAULT_URL) -> None:
+    """Serve an earlier version, by default the last, and unlearn the labels since."""
+    _change(url, model, "/rollback", reason, version=version)
+
+
+def promote(model: Model, reason: Reason, version: Version = None, url: Url = DEFAULT_URL) -> None:
+    """Approve a version that waits, by default the newest."""
+    _change(url, model, "/promote", reason, version=version)
+
+
+def exclude(model: Model, start: Bound, end: Bound, reason: Reason, url: Url = DEFAULT_URL) -> None:
+    """Learn nothing from a span of time."""
+    _change(url, model, "/exclusions", reason, start=start, end=end)
+
+
+def include(model: Model, exclusion: int, reason: Reason, url: Url = DEFAULT_URL) -> None:
+    """Lift an exclusion, by the id that `trimtab status` lists."""
+    _change(url, model, f"/exclusions/{exclusion}/lift", reason)
+
+
+def release(model: Model, label: LabelId, reason: Reason, url: Url = DEFAULT_URL) -> None:
+    """Learn a label that was held as suspect."""
+    _change(url, model, f"/labels/{label}/release", reason)
+
+
+def discard(model: Model, label: LabelId, reason: Reason, url: Url = DEFAULT_URL) -> None:
+    """Never learn a label, and unlearn it if need be."""
+    _change(url, model, f"/labels/{label}/discard", reason)
+
+
+COMMANDS = (status, versions, audit, freeze, resume, rollback, promote, exclude, include, release, discard)
+
+
+@challengers.command("add")
+def add_challenger(
+    model: Model,
+    name: Challenger,
+    config_file: ConfigFile = None,
+    settings: Settings = None,
+    reason: Reason = "",
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Start a challenger. Settings that are not given are the champion's."""
+    _request(url, "PUT", model, f"/challengers/{name}", load_settings(config_file, settings), reason=reason)
+    typer.echo(f"{name} is learning from the log of {model}. Compare them with `trimtab challengers list {model}`.")
+
+
+@challengers.command("list")
+def list_challengers(model: Model, url: Url = DEFAULT_URL) -> None:
+    """Compare each challenger, and any version that waits for approval, with the champion."""
+    found = _request(url, "GET", model, "/challengers")
+    proposal = [{**found["proposal"], "name": f"version {found['proposal']['version']}"}] if found["proposal"] else []
+    for item in (*found["challengers"], *proposal):
+        figures = ""
+        if item["labels"]:
+            figures = (
+                f" ({item['metric']} {item['challenger']:.4g} against {item['champion']:.4g}, {item['labels']} labels)"
+            )
+        typer.echo(f"{item['name']}: {item['verdict'].replace('_', ' ')}{figures}")
+    if not found["challengers"] and not proposal:
+        typer.echo(f"{model} has no challengers.")
+
+
+@challengers.command("promote")
+def promote_challenger(model: Model, name: Challenger, reason: Reason, url: Url = DEFAULT_URL) -> None:
+    """Serve a challenger. The former champion runs on as the challenger `previous`."""
+    _change(url, model, f"/challengers/{name}/promote", reason)
+
+
+@challengers.command("remove")
+def remove_challenger(model: Model, name: Challenger, reason: Reason = "", url: Url = DEFAULT_URL) -> None:
+    """Stop a challenger."""
+    _request(url, "DELETE", model, f"/challengers/{name}", reason=reason)
+    typer.echo(f"Removed {name}.")

@@ -1,0 +1,48 @@
+"""`trimtab demo`: the service, fed by a simulated plant."""
+
+import threading
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import typer
+
+from trimtab.errors import TrimtabError
+from trimtab_service.cli.options import Port, messages, progress_bar
+
+_WELCOME = """\
+This plant is simulated: a reactor whose catalyst ages, with a feed change, a drifting thermocouple,
+and a lab that has stopped grading the product. Nothing is kept when you stop the demo with Ctrl-C.
+
+  Dashboard  {url}/
+  API        {url}/docs
+  Metrics    {url}/metrics
+"""
+
+
+def demo(port: Port = None) -> None:
+    """Serve three models on a simulated plant, to see what Trimtab does."""
+    from trimtab_service.api.server import serve
+    from trimtab_service.logs import configure_logs
+    from trimtab_service.settings import Settings, load_service_settings
+
+    configure_logs("warning")
+    with TemporaryDirectory(prefix="trimtab-demo-", ignore_cleanup_errors=True) as folder:
+        # Of the environment only the port counts, so that the demo can never write to a real service's database.
+        port = load_service_settings(port=port).port
+        settings = Settings.model_construct(data_dir=Path(folder), port=port, log_level="warning")
+        serve(settings, lambda url: threading.Thread(target=_feed, args=(url,), daemon=True).start())
+
+
+def _feed(url: str) -> None:
+    from trimtab_service.client import Client
+    from trimtab_service.demo.feeder import Feeder
+
+    typer.echo(_WELCOME.format(url=url))
+    feeder = Feeder(Client(url))
+    try:
+        with progress_bar("Loading three hours of history") as progress:
+            feeder.load_history(progress)
+        typer.echo("The history is loaded. A new row now comes every two seconds.")
+        feeder.follow_the_clock()
+    except TrimtabError as error:
+        messages.print(f"The simulated plant has stopped: {error}", markup=False)

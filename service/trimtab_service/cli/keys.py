@@ -1,0 +1,60 @@
+"""`trimtab keys`: API keys. A running service notices a change within a second."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from trimtab_service.cli.options import DataDir, messages
+from trimtab_service.cli.stored import open_service
+
+app = typer.Typer(help="Manage API keys. Once there is one, every request needs one.", no_args_is_help=True)
+Name = Annotated[str, typer.Argument(help="Who or what holds the key. The audit log shows it.")]
+
+
+@app.command()
+def create(
+    name: Name,
+    role: Annotated[
+        Literal["read", "write", "admin"],
+        typer.Option(help="read looks; write also sends readings and labels; admin also changes models."),
+    ] = "read",
+    models: Annotated[list[str] | None, typer.Option("--model", help="Only for this model. Can be repeated.")] = None,
+    secret_file: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="Take the secret from a file, instead of making one."),
+    ] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Make a key, and print it once."""
+    from trimtab_service.core.keys import create_key
+
+    given = secret_file.read_text("utf-8-sig", "replace").strip() if secret_file else None
+    with open_service(data_dir, create=True) as service:
+        secret = create_key(service, name, role, models or (), given)
+    if secret_file is None:
+        messages.print("Keep this key: only its hash is stored, so it cannot be shown again.")
+        typer.echo(secret)
+
+
+@app.command("list")
+def list_keys(data_dir: DataDir = None) -> None:
+    """List the keys, without their secrets."""
+    from trimtab_service.core import keys
+
+    with open_service(data_dir) as service:
+        for key in keys.list_keys(service):
+            scope = ", ".join(key["models"] or ["all models"])
+            typer.echo(
+                f"{key['name']:<24} {'revoked' if key['revoked'] else key['role']:<8} {key['created_at'][:10]}  {scope}"
+            )
+
+
+@app.command()
+def revoke(name: Name, data_dir: DataDir = None) -> None:
+    """End a key, and the WebSockets that use it."""
+    from trimtab_service.core.keys import revoke_key
+
+    with open_service(data_dir) as service:
+        revoke_key(service, name)
+    typer.echo(f"Revoked {name}.")

@@ -1,0 +1,57 @@
+"""`trimtab replay`: feed a running service from files."""
+
+from typing import Annotated
+
+import typer
+
+from trimtab.config import ModelConfig, validated
+from trimtab.errors import TrimtabError, Warnings
+from trimtab_service.cli import options
+from trimtab_service.cli.options import ConfigFile, DataFile, LabFile, Settings, Url
+from trimtab_service.cli.scores import print_scores
+
+
+def replay(
+    file: DataFile,
+    model: Annotated[str, typer.Option(help="The model to feed. It is created if need be.")],
+    url: Url = options.DEFAULT_URL,
+    lab: LabFile = None,
+    config_file: ConfigFile = None,
+    settings: Settings = None,
+    chunk: Annotated[int | None, typer.Option(min=1, help="Rows in a request.", show_default="a batch or more")] = None,
+) -> None:
+    """Feed a file to a running service in time order, letting it learn between requests. Safe to run again."""
+    from trimtab_service.client import Client, ServiceError
+    from trimtab_service.core.replay import posts
+
+    with Client(url, patience=0) as probe:
+        try:
+            known = probe.status(model)["config"]
+        except ServiceError as error:
+            if error.status != 404:
+                raise
+            known = None
+    if known is None:
+        config = options.load_config(config_file, settings)
+    else:
+        config = validated(ModelConfig, options.load_settings(config_file, settings, known))
+    readings, results = options.read_file(file, config), options.read_lab_file(lab, config)
+
+    warnings = Warnings()
+    with Client(url) as client, options.progress_bar(f"Replaying {file.name}") as progress:
+        if known is None or config != validated(ModelConfig, known):
+            client.configure(model, config.model_dump(mode="json"))
+        status = client.status(model)
+        for post in posts(readings, results, config, chunk):
+            send = client.predict if post.route == "batches" else client.label
+            for notice in send(model, post.body)["warnings"]:
+                warnings.add(notice["code"], notice["message"], notice["count"])
+            while (status := client.status(model, wait=60))["pending"]:
+                if status["error"]:
+                    raise TrimtabError(f"{status['error']} Run the replay again to go on from here.")
+                options.messages.print("Waiting for a worker. With Redis, start one with `trimtab worker`.")
+            progress(post.done, post.total)
+    options.print_warnings(warnings.as_list())
+    counts = status["counts"]
+    typer.echo(f"{model} has {counts['rows']:,} rows and {counts['labels']:,} labels, at version {status['version']}.")
+    print_scores(status["metrics"], status["metrics"]["scored"], config.units)

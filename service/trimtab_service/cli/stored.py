@@ -1,0 +1,20 @@
+"""For commands that work on the database itself, whether or not the service is running."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trimtab.errors import ConfigError
+
+if TYPE_CHECKING:
+    from trimtab_service.core.service import Service
+
+
+def open_service(data_dir: Path | None, create: bool = False) -> "closing[Service]":
+    from trimtab_service.core.service import Service
+    from trimtab_service.settings import load_service_settings
+
+    settings = load_service_settings(data_dir=data_dir)
+    if not create and settings.database_url is None and not settings.sqlite_file.exists():
+        raise ConfigError(f"There is no Trimtab data in {settings.data_dir}. Give --data-dir or TRIMTAB_DATABASE_URL.")
+    return closing(Service.open(settings))

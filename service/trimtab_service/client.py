@@ -1,0 +1,161 @@
+"""A small client for a running service. It takes pandas and polars frames, and retries what is safe to retry."""
+
+import os
+import random
+import ssl
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from typing import Any, NotRequired, Self, TypedDict
+from urllib.parse import quote
+
+import httpx
+import narwhals as nw
+import orjson
+from narwhals.typing import IntoDataFrame
+
+from trimtab.errors import InputError, Notice, TrimtabError
+
+__all__ = ["BatchReply", "Client", "LabelsReply", "Prediction", "ServiceError"]
+
+Rows = IntoDataFrame | Sequence[Mapping[str, Any]] | bytes
+"""A data frame, a dict for each row, or the bytes of a file."""
+_TRY_AGAIN = (429, 502, 503, 504)
+
+
+class Prediction(TypedDict):
+    row: int
+    timestamp: str | None
+    value: float | bool | str | None
+    status: str
+    source: str
+    version: int
+    lower: NotRequired[float | None]
+    upper: NotRequired[float | None]
+    probabilities: NotRequired[dict[str, float] | None]
+
+
+class BatchReply(TypedDict):
+    batch_id: str
+    version: int
+    predictions: list[Prediction]
+    warnings: list[Notice]
+
+
+class LabelsReply(TypedDict):
+    accepted: int
+    warnings: list[Notice]
+
+
+class ServiceError(TrimtabError):
+    """The service refused, or with `status` None, could not be reached."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Client:
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        key: str | None = None,
+        *,
+        patience: float = 60,
+        verify: ssl.SSLContext | bool = True,
+    ) -> None:
+        """`key` defaults to TRIMTAB_API_KEY. A call is retried for `patience` seconds while the service is away."""
+        key = key or os.environ.get("TRIMTAB_API_KEY")
+        if not url.startswith(("http://", "https://")):
+            raise InputError(f"The service's address must look like http://127.0.0.1:8000, not {url!r}.")
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._http = httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(300, connect=5), verify=verify)
+        self._patience = patience
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def configure(self, model: str, config: Mapping[str, Any]) -> dict[str, Any]:
+        """Create a model, or replace its configuration."""
+        return self._call("PUT", model, body=orjson.dumps(config))
+
+    def status(self, model: str, wait: float = 0) -> dict[str, Any]:
+        """With `wait`, once the worker has caught up or that many seconds have passed."""
+        return self._call("GET", model, wait=wait)
+
+    def predict(self, model: str, rows: Rows, batch_id: str | None = None) -> BatchReply:
+        """Send readings. Times are a `timestamp` column, or a pandas frame's DatetimeIndex."""
+        reply: Any = self._call("POST", model, "/batches", _body(rows), batch_id=batch_id or uuid.uuid4().hex)
+        return reply  # type: ignore[no-any-return]
+
+    def label(self, model: str, rows: Rows) -> LabelsReply:
+        """Send lab results: each has a `value`, and a `timestamp` or a `row`."""
+        reply: Any = self._call("POST", model, "/labels", _body(rows))
+        return reply  # type: ignore[no-any-return]
+
+    def predictions(
+        self, model: str, *, start: date | str | int | None = None, end: date | str | int | None = None
+    ) -> Iterator[Prediction]:
+        """Every prediction issued so far, or those within a span."""
+        query: dict[str, Any] = {"start": start, "end": end, "limit": 10_000}
+        while (page := self._call("GET", model, "/predictions", **query))["predictions"]:
+            yield from page["predictions"]
+            query["after"] = page["next"]
+
+    def request(
+        self, method: str, model: str, route: str = "", body: Mapping[str, Any] | None = None, **query: Any
+    ) -> dict[str, Any]:
+        """Any other route under a model, such as `/freeze`. Only a GET is retried: a rollback must not run twice."""
+        content = None if body is None else orjson.dumps(body)
+        return self._call(method, model, route, content, retry=method == "GET", **query)
+
+    def _call(
+        self, method: str, model: str, route: str = "", body: bytes | None = None, retry: bool = True, **query: Any
+    ) -> dict[str, Any]:
+        path = f"/v1/models/{quote(model, safe='')}{route}".removesuffix("/")
+        params = {key: str(value) for key, value in query.items() if value is not None}
+        deadline, pause = time.monotonic() + self._patience, 0.1
+        while True:
+            try:
+                reply = self._http.request(method, path, content=body, params=params)
+            except httpx.TransportError as error:
+                failure = ServiceError(f"The service at {self._http.base_url} cannot be reached: {error}")
+            else:
+                if reply.is_success:
+                    return dict(orjson.loads(reply.content or b"{}"))
+                problem = "problem+json" in reply.headers.get("content-type", "")
+                failure = ServiceError(reply.json()["detail"] if problem else reply.reason_phrase, reply.status_code)
+                if reply.status_code not in _TRY_AGAIN:
+                    raise failure
+                asked = reply.headers.get("retry-after", "")
+                pause = max(pause, int(asked) if asked.isdigit() else 0)
+            if not retry or time.monotonic() + pause > deadline:
+                raise failure
+            time.sleep(pause * random.uniform(1, 1.25))
+            pause = min(2 * pause, 2)
+
+
+def _body(rows: Rows) -> bytes:
+    if isinstance(rows, bytes):
+        return rows
+    if not isinstance(rows, Sequence):
+        frame = nw.from_native(rows, eager_only=True)
+        index: Any = nw.maybe_get_index(frame)
+        rows = [{str(name): value for name, value in row.items()} for row in frame.iter_rows(named=True)]
+        if getattr(index, "inferred_type", None) == "datetime64":
+            rows = [{"timestamp": moment, **row} for moment, row in zip(index, rows, strict=True)]
+    return orjson.dumps({"rows": list(rows)}, default=_plain, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _plain(value: Any) -> str | None:
+    """What JSON has no type for: pandas' times and its marks for a missing value, and decimals."""
+    if str(value) in ("NaT", "<NA>"):
+        return None
+    return value.isoformat() if isinstance(value, date) else str(value)

@@ -1,0 +1,62 @@
+"""Plays historian and lab for the simulated plant: three hours of history at once, then a row every two seconds."""
+
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from trimtab_service.client import Client
+from trimtab_service.demo.plant import CYCLE, Plant
+
+SOFT_SENSOR, SABLE, CLASSIFIER = "simulated-conversion", "simulated-conversion-sable", "simulated-grade"
+_CONVERSION = {"task": "regression", "target": "conversion", "units": "%"}
+_MODELS: dict[str, dict[str, Any]] = {
+    SOFT_SENSOR: _CONVERSION,
+    SABLE: {**_CONVERSION, "algorithm": "sable"},
+    CLASSIFIER: {"task": "classification", "target": "grade"},
+}
+_STEP = timedelta(seconds=2)
+_HISTORY_ROWS, _ROWS_A_REQUEST = 5400, 50
+_LAB_EVERY, _LAB_DELAY, _SLIPPED_DECIMAL = 25, 15, 4500
+
+
+class Feeder:
+    def __init__(self, client: Client) -> None:
+        self._client, self._plant = client, Plant()
+        self._start = datetime.now(UTC).replace(microsecond=0) - _HISTORY_ROWS * _STEP
+        self._rows = 0
+        self._at_the_lab: list[tuple[int, dict[str, Any]]] = []
+
+    def load_history(self, progress: Callable[[int, int], None]) -> None:
+        for name, config in _MODELS.items():
+            self._client.configure(name, config)
+        while self._rows < _HISTORY_ROWS:
+            self._send(_ROWS_A_REQUEST)
+            for name in _MODELS:
+                self._client.status(name, wait=60)
+            progress(self._rows, _HISTORY_ROWS)
+
+    def follow_the_clock(self) -> None:
+        while True:
+            if (due := (datetime.now(UTC) - self._start) // _STEP - self._rows) > 0:
+                self._send(min(due, _ROWS_A_REQUEST))
+            time.sleep(0.2)
+
+    def _send(self, count: int) -> None:
+        batches: dict[str, list[dict[str, Any]]] = {name: [] for name in _MODELS}
+        for row in range(self._rows, self._rows + count):
+            moment, stamp = self._plant.step(), {"timestamp": self._start + row * _STEP}
+            measured = round(moment.conversion + self._plant.noise(0.15), 2)
+            batches[SOFT_SENSOR].append(stamp | moment.reactor)
+            # SABLE's plant has an analyser; the soft sensor's has only the lab.
+            batches[SABLE].append({**stamp, **moment.reactor, "conversion": measured})
+            batches[CLASSIFIER].append({**stamp, **moment.product, "grade": moment.grade})
+            if row % _LAB_EVERY == 0:
+                value = measured / 10 if row % CYCLE == _SLIPPED_DECIMAL else measured
+                self._at_the_lab.append((row + _LAB_DELAY, {**stamp, "sample_id": f"S{row}", "value": round(value, 3)}))
+        self._rows += count
+        for name, rows in batches.items():
+            self._client.predict(name, rows)
+        if reported := [result for ready, result in self._at_the_lab if ready < self._rows]:
+            self._client.label(SOFT_SENSOR, reported)
+            del self._at_the_lab[: len(reported)]

@@ -1,0 +1,101 @@
+"""Advances models, one at a time. SQL says what is due, so a wake-up that is lost or doubled does no harm."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+
+from trimtab.config import SECOND
+from trimtab_service.core import retention
+from trimtab_service.core.advance.commit import commit, record_failure, release
+from trimtab_service.core.service import Service
+from trimtab_service.storage import models, schema, sql
+from trimtab_service.storage.database import StorageError
+from trimtab_service.worker.child import ComputeError, Computer, CrashError
+
+logger = logging.getLogger(__name__)
+# Rows without labels wait for the sweep, so that many requests share one checkpoint.
+_SWEEP_SECONDS = 0.5
+_TIDY_SECONDS = 5
+
+
+class Advancer:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._computer = Computer(service.settings)
+        self._one_at_a_time = threading.Lock()
+        self._woken = threading.Event()
+        self._stopping = False
+        self._thread = threading.Thread(target=self._sweep, name="advancer", daemon=True)
+        self._thread.start()
+
+    def wake(self, model_id: int, urgent: bool) -> None:
+        if urgent:
+            self._woken.set()
+
+    def stop(self) -> None:
+        """Finish the advance that is under way. The rest is in SQL, for whoever starts next."""
+        self._stopping = True
+        self._woken.set()
+        self._thread.join()
+        with self._one_at_a_time:
+            self._computer.close()
+
+    def advance(self, model_id: int) -> None:
+        with self._one_at_a_time:
+            try:
+                if not self._stopping and self._lease(model_id):
+                    self._advance(model_id)
+            except StorageError as error:
+                logger.warning("An advance must wait: %s", error, extra={"model_id": model_id})
+                time.sleep(_SWEEP_SECONDS)
+
+    def _advance(self, model_id: int) -> None:
+        service = self._service
+        try:
+            if outcome := self._computer.compute(model_id, lambda: self._renew(model_id)):
+                commit(service, outcome)
+            else:
+                release(service, model_id)
+        except StorageError:
+            raise
+        except (CrashError, ComputeError) as error:
+            logger.error("%s", error, extra={"model_id": model_id})
+            record_failure(service, model_id, str(error), crashed=isinstance(error, CrashError))
+        except Exception as error:
+            logger.exception("An advance could not be stored", extra={"model_id": model_id})
+            record_failure(service, model_id, f"An adaptation could not be stored: {type(error).__name__}.", False)
+
+    def _lease_end(self) -> int:
+        return self._service.now() + int(self._service.settings.lease_seconds * SECOND)
+
+    def _lease(self, model_id: int) -> bool:
+        """A lease only saves workers from doing the same work. The commit is safe without it."""
+        if self._service.db.sqlite:
+            return True
+        with self._service.db.write() as connection:
+            return models.lease(connection, model_id, self._service.now(), self._lease_end())
+
+    def _renew(self, model_id: int) -> None:
+        if not self._service.db.sqlite:
+            with suppress(StorageError), self._service.db.write() as connection:
+                sql.change(connection, schema.progress, {"busy_until": self._lease_end()}, model_id=model_id)
+
+    def _sweep(self) -> None:
+        tidied = time.monotonic()
+        while not self._stopping:
+            self._woken.clear()
+            try:
+                with self._service.db.read() as connection:
+                    due = models.due(connection, self._service.now())
+                for model_id in due:
+                    self.advance(model_id)
+                if time.monotonic() - tidied > _TIDY_SECONDS:
+                    tidied = time.monotonic()
+                    retention.tidy_due(self._service)
+            except StorageError as error:
+                logger.warning("The worker must wait: %s", error)
+                time.sleep(_SWEEP_SECONDS)
+            except Exception:
+                logger.exception("The sweep failed")
+            self._woken.wait(_SWEEP_SECONDS)

@@ -1,0 +1,101 @@
+"""Real Redis and PostgreSQL servers, each on a free loopback port."""
+
+import itertools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psycopg
+import pytest
+import redis
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(check, seconds=60, ignoring=()):
+    """The first true result of `check`."""
+    deadline, last = time.monotonic() + seconds, None
+    while time.monotonic() < deadline:
+        try:
+            if last := check():
+                return last
+        except ignoring as error:
+            last = error
+        time.sleep(0.05)
+    raise AssertionError(f"Still {last!r} after {seconds} s")
+
+
+def program(name, *folders):
+    """Skips the test if it is not installed."""
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)]))
+    if found is None:
+        pytest.skip(f"needs {name}")
+    return found
+
+
+class Redis:
+    def __init__(self):
+        self._program, self._port, self._numbers = program("redis-server"), free_port(), itertools.count()
+        self.client = redis.Redis(port=self._port, host="127.0.0.1")
+        self.start()
+
+    def start(self):
+        options = ["--bind", "127.0.0.1", "--port", str(self._port), "--save", "", "--databases", "1000"]
+        self.process = subprocess.Popen([self._program, *options], stdout=subprocess.DEVNULL)
+        eventually(self.client.ping, ignoring=redis.ConnectionError)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def new_url(self):
+        return f"redis://127.0.0.1:{self._port}/{next(self._numbers)}"
+
+
+class Postgres:
+    def __init__(self):
+        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+        initdb, self._program = program("initdb", *debian), program("postgres", *debian)
+        self._folder, self._port = Path(tempfile.mkdtemp(prefix="trimtab-pg-")), free_port()
+        self._numbers = itertools.count()
+        # PostgreSQL refuses to run as root.
+        self._as = {"user": "postgres", "cwd": "/"} if hasattr(os, "geteuid") and os.geteuid() == 0 else {}
+        if self._as:
+            shutil.chown(self._folder, "postgres")
+        options = ["-D", self._folder, "-U", "trimtab", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run([initdb, *options], check=True, capture_output=True, **self._as)
+        self.start()
+
+    def start(self):
+        options = ["-D", self._folder, "-h", "127.0.0.1", "-p", str(self._port), "-k", "", "-N", "200"]
+        self.process = subprocess.Popen([self._program, *options], stderr=subprocess.DEVNULL, **self._as)
+        eventually(lambda: self.run("SELECT 1"), ignoring=psycopg.OperationalError)
+
+    def stop(self):
+        """Without a checkpoint, as in a crash."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def run(self, statement):
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            return connection.execute(statement).statusmessage
+
+    def new_url(self):
+        name = f"test{next(self._numbers)}"
+        self.run(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def _url(self, database):
+        return f"postgresql://trimtab@127.0.0.1:{self._port}/{database}"
