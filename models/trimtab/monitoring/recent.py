@@ -9,7 +9,8 @@ from trimtab.snapshot import record
 
 Columns = tuple[NDArray[Any], ...]
 
-_CHUNK_ROWS = 48
+_CHUNK_BYTES = 8192
+"""A snapshot keeps smaller arrays in its root, which is written every time."""
 
 
 @record("recent-rows")
@@ -25,7 +26,7 @@ class Recent:
         added = min(len(columns[0]), keep)
         if not added:
             return self
-        if chunks and len(chunks[-1][0]) < _CHUNK_ROWS:
+        if chunks and chunks[-1][0].nbytes < _CHUNK_BYTES and len(chunks[-1][0]) < keep // 4:
             joined = [np.concatenate((old, new[-keep:])) for old, new in zip(chunks[-1], columns, strict=True)]
             chunks = (*chunks[:-1], tuple(joined))
         else:
