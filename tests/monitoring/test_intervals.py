@@ -18,7 +18,7 @@ def coverage(level, errors, together):
 
 @pytest.mark.parametrize(("level", "needed"), [(0.5, 1), (0.9, 9), (0.99, 99)])
 def test_there_is_no_interval_until_the_errors_can_support_the_level(level, needed):
-    errors = np.arange(1.0, needed + 1)
+    errors = np.arange(needed, 0.0, -1)
     early = Intervals.start(level).updated(errors[:-1], np.full(needed - 1, np.nan))
     assert math.isnan(early.half_width)
     assert early.updated(errors[-1:], np.array([np.nan])).half_width == needed
@@ -40,3 +40,9 @@ def test_rows_without_a_prediction_change_nothing():
 def test_old_errors_are_forgotten():
     intervals = Intervals.start(0.9).updated(np.full(1000, 50.0), np.full(1000, np.nan))
     assert intervals.updated(np.ones(200), np.full(200, 50.0)).half_width == 1
+
+
+def test_a_run_of_larger_errors_widens_the_interval_at_once_but_one_bad_label_does_not():
+    calm = Intervals.start(0.9).updated(np.tile([0.5, 1.0], 100), np.full(200, np.nan))
+    assert calm.updated(np.full(10, 5.0), np.ones(10)).half_width > 2 * calm.half_width
+    assert calm.updated(np.array([1e6]), np.ones(1)).half_width < 1.1 * calm.half_width

@@ -51,7 +51,7 @@ class Moments:
             departures = np.where(dead[rows[0]], 0.0, (x[rows] - mean) / scale)
             # Unlike a matrix product, einsum rounds a row the same way whatever rows come with it.
             implied = np.einsum("ij,kj->ik", departures, gains, order="C").clip(-_FARTHEST, _FARTHEST)
-            x[np.ix_(rows, gone)] = mean[gone] + scale[gone] * implied
+            x[np.array(rows)[:, None], gone] = mean[gone] + scale[gone] * implied
 
 
 @record("filling.filler")

@@ -2,6 +2,7 @@
 
 The half-width is a quantile of the recent absolute errors. Which quantile is steered by the misses, as in adaptive
 conformal inference (Gibbs and Candès, 2021), so that coverage stays near the level while the errors drift.
+That steering is slow, so the interval also widens at once while the last few errors are larger than usual.
 """
 
 import math
@@ -15,6 +16,8 @@ _WINDOW = 200
 _MISSES_IN_WINDOW = 5
 _GAIN = 0.05
 _TAIL_RANGE = (0.2, 3.0)
+_LATEST = 10
+_CAP_QUANTILE = 0.97
 
 
 @record("intervals")
@@ -33,7 +36,7 @@ class Intervals:
     def updated(self, residuals: Floats, half_widths: Floats) -> "Intervals":
         """Take the absolute errors of labels that arrived together, and the half-widths issued for their rows."""
         allowed = 1 - self.level
-        judged = np.count_nonzero(np.isfinite(half_widths + residuals))
+        judged = int(np.count_nonzero(np.isfinite(half_widths + residuals)))
         misses = np.count_nonzero(residuals > half_widths)
         # Labels that arrive together saw no correction in between, so together they count as at most 20.
         step = allowed * min(_GAIN, 1 / max(judged, 1)) * (allowed * judged - misses)
@@ -44,4 +47,8 @@ class Intervals:
         if len(recent) < round(self.level / allowed):
             return Intervals(self.level, tail, recent, math.nan)
         rank = min(math.ceil((1 - tail) * (len(recent) + 1) - 1e-9), len(recent)) - 1
-        return Intervals(self.level, tail, recent, float(np.partition(recent, rank)[rank]))
+        ordered = np.sort(recent)
+        # Capped, so that one bad label does not count as a rise.
+        capped = np.minimum(recent, ordered[int(_CAP_QUANTILE * len(recent))])
+        rise = capped[-_LATEST:].mean() / (capped.mean() + 1e-300)
+        return Intervals(self.level, tail, recent, float(ordered[rank] * math.sqrt(max(rise, 1))))

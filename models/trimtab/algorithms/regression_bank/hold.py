@@ -27,10 +27,10 @@ class Labels:
         return len(self.y)
 
     def take(self, which: slice | Ints | list[int]) -> "Labels":
-        return Labels(*(getattr(self, field.name)[which] for field in fields(Labels)))  # type: ignore[arg-type]
+        return Labels(*(getattr(self, field.name)[which] for field in fields(Labels)))
 
     def followed_by(self, later: "Labels") -> "Labels":
-        pairs = ([getattr(self, field.name), getattr(later, field.name)] for field in fields(Labels))  # type: ignore[arg-type]
+        pairs = ([getattr(self, field.name), getattr(later, field.name)] for field in fields(Labels))
         return Labels(*map(np.concatenate, pairs))
 
 

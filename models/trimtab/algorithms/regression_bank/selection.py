@@ -14,9 +14,9 @@ def select_tags(table: Floats, tags: int) -> tuple[Ints, Bools]:
     """The tags to use, and which of them have proved their worth. `table` is rows of [blocks of tags, label]."""
     levels = _normalised(table)
     # Two slow drifts correlate whether or not they are related, so the test is on what is new in each label.
-    persistence = max(levels[1:, -1] @ levels[:-1, -1], 0.0)
+    persistence = max(float(levels[1:, -1] @ levels[:-1, -1]), 0.0)
     news = _normalised(levels[1:] - persistence * levels[:-1])
-    merit = sum(np.abs(part[:, -1] @ part)[:-1].reshape(-1, tags).max(axis=0) for part in (levels, news))
+    merit = np.abs([part[:, -1] @ part[:, :-1] for part in (levels, news)]).reshape(2, -1, tags).max(axis=1).sum(axis=0)
     proven = np.zeros(tags, bool)
     proven[_stepwise(news) % tags] = True
     proven[np.argmax(merit)] |= not proven.any()
