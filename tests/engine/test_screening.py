@@ -73,6 +73,11 @@ def test_exempt_and_missing_tags_do_not_freeze():
     assert statuses(feeder, a=[1, 2, 3], setpoint=[5, 5, 5], dead=[None] * 3) == [OK] * 3
 
 
+def test_rules_may_spell_a_tag_in_another_letter_case():
+    feeder = Feeder(running=RUNNING, ranges={"a": [0, 10]}, frozen_after=2, frozen_exempt=["FEED"])
+    assert statuses(feeder, A=[1, 2, 11, 3], Feed=[9, 9, 9, 0]) == [OK, OK, OUTSIDE, STOPPED]
+
+
 def test_a_row_without_any_feature_has_no_data():
     assert statuses(Feeder(), a=[1, None], b=[None, None]) == [OK, "no_data"]
 

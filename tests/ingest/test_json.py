@@ -19,7 +19,8 @@ CLASSES = {"task": "classification"}
         {"columns": ["tag", "timestamp", "value"], "data": [["a", T, 1], ["b", T, 2], ["a", U, 3], ["b", U, 4]]},
         {"metrics": [{"fields": {"a": 1, "b": 2}, "timestamp": EPOCH}, {"fields": {"a": 3, "b": 4}, "timestamp": U}]},
         f"# plant\nunit a=1i,b=2 {EPOCH}\r\nunit a=3,b=4u {EPOCH + 60}000000000\r\n",
-        f"pi,tag=a value=1 {EPOCH}\npi,tag=b value=2 {EPOCH}\npi,tag=a value=3 {EPOCH + 60}\npi,tag=b value=4 {EPOCH + 60}",
+        f"pi,tag=a value=1 {EPOCH}\npi,tag=b value=2 {EPOCH}\n"
+        f"pi,tag=a value=3 {EPOCH + 60}\npi,tag=b value=4 {EPOCH + 60}",
     ],
 )
 def test_shapes_of_the_same_readings(body):

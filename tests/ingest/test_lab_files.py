@@ -25,7 +25,8 @@ def test_a_model_gets_its_own_analysis_in_file_order():
         "Sample ID,Sample Date,Sample Time,C4 (wt%),H2S (ppm),Comment\n"
         "S1,14/03/2025,07:00,0.8,<0.01,fine\nS2,14/03/2025,07:30,,1,\nS3,14/03/2025,08:00,0.9,,\n",
         f"Sample Number,Sampled Date,Analysis,Component,Entry\n1,{T},GC,C4,0.8\n1,{T},GC,C5,7\n2,{U},GC,C4,0.9\n",
-        f"Lab report\n\nTest,Date Received,Date Sampled,Result,Spec Max\nC4,{U},{T},0.8,1\nC4,{U},{U},0.9,1\n\n2 records\n",
+        f"Lab report\n\nTest,Date Received,Date Sampled,Result,Spec Max\n"
+        f"C4,{U},{T},0.8,1\nC4,{U},{U},0.9,1\n\n2 records\n",
         f"tag,time,value,quality\nC4,{T},0.8,Good\nC4,2025-03-14T06:30Z,9,Bad\nTI1,{T},5,Good\nC4,{U},0.9,Good\n",
         workbook([["Sampled", "Result"], [T, 0.8], [U, 0.9]]),
         {"rows": [{"timestamp": T, "value": 0.8}, {"timestamp": U, "value": "0.9", "sample_id": 2}]},

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from trimtab.arrays import Floats
-from trimtab.config import ModelConfig, did_you_mean, micros
+from trimtab.config import InputConfig, ModelConfig, did_you_mean, micros
 from trimtab.engine.grid import CHANGED, REPEATED, Grid, OpenRows, StoredRows, as_events, in_time_order
 from trimtab.engine.rows import Rows, Statuses, columns_by_name
 from trimtab.engine.screening import Screening, screen
@@ -46,8 +46,8 @@ def admit(
         have, fix = ("have times", "Add a `timestamp`") if feed.timestamped else ("have no times", "Leave the time out")
         raise InputError(f"This model's rows {have}, and that cannot change. {fix}, or use another model.")
     tags = _stored_tags(feed, readings, config, warnings)
-    features = config.features or tags
-    awaited = tuple(dict.fromkeys([*features, *(condition.tag for condition in config.input.conditions)]))
+    features, rules = config.features or tags, _respelled(config.input, tags)
+    awaited = tuple(dict.fromkeys([*features, *(condition.tag for condition in rules.conditions)]))
     # Former features stay on record, so that a rollback or a challenger can use them.
     needed = tuple(dict.fromkeys([*awaited, *tags]))
 
@@ -64,7 +64,7 @@ def admit(
     feed = replace(feed, tags=tags, timestamped=timestamped, open_rows=open_rows)
     rows = Rows(feed.rows, tags, np.empty((0, len(tags))), table.times, np.empty(0, np.uint8))
     if len(table):
-        screening, values, status = _screened(feed, table, features, config, warnings)
+        screening, values, status = _screened(feed, table, features, rules, warnings)
         values = columns_by_name(values, needed, tags)
         offsets = _offsets(feed, values)
         shifts = np.nan_to_num(offsets) if offsets.any() else None
@@ -98,6 +98,23 @@ def _stored_tags(feed: Feed, readings: Readings, config: ModelConfig, warnings: 
     return tags
 
 
+def _respelled(rules: InputConfig, tags: tuple[str, ...]) -> InputConfig:
+    """The settings with their tags in the stored letter case, so that no rule is silently without effect."""
+    if not (rules.running or rules.ranges or rules.frozen_exempt):
+        return rules
+    spellings = {tag.casefold(): tag for tag in tags}
+
+    def stored(tag: str) -> str:
+        return spellings.get(tag.casefold(), tag)
+
+    changes = {
+        "running": tuple(condition.model_copy(update={"tag": stored(condition.tag)}) for condition in rules.conditions),
+        "ranges": {stored(tag): bounds for tag, bounds in rules.ranges.items()},
+        "frozen_exempt": tuple(map(stored, rules.frozen_exempt)),
+    }
+    return rules.model_copy(update=changes)
+
+
 def _some(tags: list[str] | tuple[str, ...]) -> str:
     return ", ".join(repr(tag) for tag in tags[:5]) + (f" and {len(tags) - 5} more" if len(tags) > 5 else "")
 
@@ -118,18 +135,16 @@ def _relevant(readings: Readings, needed: tuple[str, ...]) -> Readings:
 
 
 def _screened(
-    feed: Feed, table: Table, features: tuple[str, ...], config: ModelConfig, warnings: Warnings
+    feed: Feed, table: Table, features: tuple[str, ...], rules: InputConfig, warnings: Warnings
 ) -> tuple[Screening, Floats, Statuses]:
     """Backfilled rows are judged on their own, and say nothing about how the plant is running now."""
     if table.times is None or feed.newest_time is None or table.times[0] > feed.newest_time:
-        return screen(feed.screening, table, features, config.input, warnings)
+        return screen(feed.screening, table, features, rules, warnings)
     old = int(table.times.searchsorted(feed.newest_time, "right"))
-    _, values, status = screen(Screening(), table.take(slice(old)), features, config.input, warnings)
+    _, values, status = screen(Screening(), table.take(slice(old)), features, rules, warnings)
     if old == len(table):
         return feed.screening, values, status
-    state, new_values, new_status = screen(
-        feed.screening, table.take(slice(old, None)), features, config.input, warnings
-    )
+    state, new_values, new_status = screen(feed.screening, table.take(slice(old, None)), features, rules, warnings)
     return state, np.concatenate([values, new_values]), np.concatenate([status, new_status])
 
 

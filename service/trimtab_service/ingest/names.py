@@ -19,8 +19,8 @@ def _words(text: str) -> tuple[str, ...]:
 # Each list starts with the name that wins when a file has several.
 TIME = _words(
     "timestamp datetime tstamp iptrendtime timeutc utctime timestamputc datetimeutc utc time ts date datum zeit "
-    "zeitstempel zeitpunkt datumzeit datumuhrzeit uhrzeit tijd tijdstip datumtijd timestring horodatage dateheure heure fecha "
-    "fechahora hora localtime eventtime sourcetimestamp sampletime epoch unixtime timeofday"
+    "zeitstempel zeitpunkt datumzeit datumuhrzeit uhrzeit tijd tijdstip datumtijd horodatage dateheure heure fecha "
+    "fechahora hora localtime eventtime sourcetimestamp sampletime epoch unixtime timeofday timestring"
 )
 TAG = _words(
     "tag tagname tagpath path pointname itemid nodeid tagid varname sensor signal variable point item name field"

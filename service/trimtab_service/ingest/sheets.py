@@ -101,7 +101,8 @@ class Body:
         """What most filled cells of a column are. Faults count only where there is nothing else."""
         if column not in self._kinds:
             kinds = [kind(cell) for cell in self.sample(column)]
-            telling = [each for each in kinds if each != "fault"] or kinds or ["blank"]
+            telling: list[Kind] = [each for each in kinds if each != "fault"]
+            telling = telling or kinds or ["blank"]
             self._kinds[column] = max(telling, key=lambda each: (telling.count(each), each in VALUED, each))
         return self._kinds[column]
 
