@@ -8,7 +8,7 @@ from tests.support.plants import plane
 from trimtab import Batch, ConfigError, Table, backtest
 from trimtab.algorithms.sable import Sable, grid
 from trimtab.algorithms.sable.descriptor import Evidence, describe
-from trimtab.algorithms.sable.ensemble import most_alike, weigh
+from trimtab.algorithms.sable.ensemble import most_alike, weigh, weigh_as_published
 from trimtab.strategies.adapter import StrategyAdapter
 from trimtab.strategies.mechanisms import Mechanisms
 from trimtab.strategies.xvselect import contiguous_blocks, cross_validate
@@ -99,6 +99,13 @@ def test_weights_survive_underflow_and_fall_to_the_newest_expert():
     assert mixed.tolist() == pytest.approx([11, 20])
 
 
+def test_the_published_weights_fall_to_the_newest_expert_when_the_products_underflow():
+    rows = [[[1, 3e-200, 1e-200], [1, 1e-200, 1e-200]], [[3, 1, 1], [1, 1, 1]], [[0, 0, 0], [0, 0, 0]]]
+    competence, predictions = np.moveaxis(np.array(rows), 0, -1).copy(), np.array([[10.0] * 3, [20.0] * 3])
+    assert weigh(competence, predictions)[0].tolist() == pytest.approx([12.5, 12.5, 20])
+    assert weigh_as_published(competence, predictions)[0].tolist() == pytest.approx([20, 12.5, 20])
+
+
 def test_a_table_is_a_weighted_sum_of_normal_densities():
     random = np.random.default_rng(0)
     points, merit = random.normal(size=(2, 9)), random.random(9)
@@ -178,4 +185,17 @@ def test_the_defaults_track_a_gas_turbine():
 def test_the_published_rules_reproduce_the_paper(strategy, correction, published):
     params = {"latent": 6, "forgetting": 0.25, "published_rules": True}
     found = mae("debutanizer", params=params, batch_size=100, strategy=strategy, correction=correction)
+    assert found == pytest.approx(published, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "strategy", "correction", "published"),
+    [
+        pytest.param("sulfur", {"latent": 7, "kernel_width": 0.1}, "SAM2", 1, 0.058, id="weights that underflow"),
+        pytest.param("catalyst", {"latent": 12, "forgetting": 0.25}, "xvselect", 0, 0.030, id="a near tie"),
+    ],
+)
+def test_the_published_rules_hold_in_the_last_digits(name, params, strategy, correction, published):
+    params = params | {"descriptor_memory": 0, "published_rules": True}
+    found = mae(name, params=params, batch_size=100, strategy=strategy, correction=correction)
     assert found == pytest.approx(published, rel=0.05)

@@ -12,8 +12,9 @@ from trimtab.errors import ConfigError
 
 Chain = tuple[Step[Any], ...]
 
-# Equal models can differ in the last digits when their losses are summed in another order.
-_TIE = 1e-10
+# Equal models can differ in the last digits when their losses are summed in another order. A wider margin
+# would overrule real, if tiny, differences, which the published runs follow.
+_TIE = 1e-13
 
 
 class Mechanisms:

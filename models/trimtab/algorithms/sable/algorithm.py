@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 from trimtab import algorithm
 from trimtab.algorithm import Algorithm, Batch, Step
 from trimtab.algorithms.sable.descriptor import Descriptor, Evidence, Revision, describe, remoteness
-from trimtab.algorithms.sable.ensemble import Ensemble, Expert, most_alike, weigh
+from trimtab.algorithms.sable.ensemble import Ensemble, Expert, most_alike, weigh, weigh_as_published
 from trimtab.algorithms.sable.grid import kernel_widths
 from trimtab.algorithms.sable.scale import Scale
 from trimtab.arrays import Floats
@@ -72,10 +72,10 @@ class Sable(Algorithm[Ensemble]):
         return self._with_new_expert((), Scale.of(batch), batch)
 
     def predict(self, state: Ensemble, x: Floats) -> Floats:
-        return _weigh(self._opinions(state, x))[0]
+        return self._weigh(self._opinions(state, x))[0]
 
     def members(self, state: Ensemble) -> Sequence[tuple[str, float]]:
-        shares = _weigh(self._opinions(state, state.latest))[1][:, 0].tolist()
+        shares = self._weigh(self._opinions(state, state.latest))[1][:, 0].tolist()
         return [
             (f"Local model {place}, for values around {expert.model.typical_target:.4g}", share)
             for place, (expert, share) in enumerate(zip(state.experts, shares, strict=True), 1)
@@ -130,7 +130,7 @@ class Sable(Algorithm[Ensemble]):
                 opinions.append(
                     [self._opinion(e.model, r, x) for e, r in zip(ensemble.experts, revisions, strict=True)]
                 )
-            predicted[1:, block] = [_weigh(panel)[0] for panel in opinions]
+            predicted[1:, block] = [self._weigh(panel)[0] for panel in opinions]
         return np.asarray(np.abs(predicted - batch.y).mean(axis=1))
 
     def _with_new_expert(self, experts: tuple[Expert, ...], scale: Scale, batch: Batch) -> Ensemble:
@@ -180,7 +180,6 @@ class Sable(Algorithm[Ensemble]):
             competence /= remoteness(descriptor.axes, points)
         return competence, points[-1]
 
-
-def _weigh(opinions: Sequence[Opinion]) -> tuple[Floats, Floats]:
-    competence, predictions = zip(*opinions, strict=True)
-    return weigh(np.array(competence), np.array(predictions))
+    def _weigh(self, opinions: Sequence[Opinion]) -> tuple[Floats, Floats]:
+        competence, predictions = map(np.array, zip(*opinions, strict=True))
+        return (weigh_as_published if self._published else weigh)(competence, predictions)

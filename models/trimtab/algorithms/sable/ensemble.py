@@ -54,6 +54,15 @@ def weigh(competence: Floats, predictions: Floats) -> tuple[Floats, Floats]:
     return mixed, shares
 
 
+def weigh_as_published(competence: Floats, predictions: Floats) -> tuple[Floats, Floats]:
+    """As `weigh`, but with plain products. With narrow kernels they all underflow, and the newest expert takes all."""
+    with np.errstate(invalid="ignore", under="ignore"):
+        shares = (competence / competence.mean(axis=(0, 1))).prod(axis=1)
+    shares[:, ~(shares.sum(axis=0) > 0)] = np.eye(len(shares))[:, -1:]
+    shares /= shares.sum(axis=0)
+    return (shares * predictions).sum(axis=0), shares
+
+
 def most_alike(predictions: Floats) -> tuple[int, int, bool]:
     """The two experts that a paired t-test can least tell apart, and whether it can."""
     first, second, statistic = _least_t(predictions)
