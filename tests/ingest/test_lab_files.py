@@ -60,6 +60,10 @@ def test_a_cancelled_or_blanked_result_withdraws_and_an_unreadable_one_does_not(
     assert lab.warnings == {"bad_label": 1, "lab_status": 1}
 
 
+def test_a_cancellation_may_stand_in_the_result_column():
+    assert Lab(f"Sample,Taken,Reported,Result\nA,{T},{U},1\nA,{T},{U},CANCELLED\n").values == [1, None]
+
+
 def test_classes_are_any_printable_text_but_not_a_historians_fault():
     cells = ["Fail", "Bad", "2.0", "Ölig 👨\u200d🔬", "I/O Timeout", "#N/A"]
     lab = Lab("sampled_at,result\n" + "".join(f"{T},{cell}\n" for cell in cells), CLASSES)

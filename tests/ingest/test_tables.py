@@ -56,6 +56,10 @@ SAME_TABLE = {
         [["Time", "TI1", "FI2"], [datetime(2025, 3, 14, 6), 1.5, 2.5], [datetime(2025, 3, 14, 6, 1), 1.6, 2.6]],
         date_1904=True,
     ),
+    "workbook with each line in one cell": workbook([[line] for line in SEMICOLONS.splitlines()]),
+    "workbook whose dates drift": workbook(
+        [["Time", "TI1", "FI2"], [datetime(2025, 3, 14, 5, 59, 59, 997_000), 1.5, 2.5], [U, 1.6, 2.6]]
+    ),
     "workbook with a cover": workbook([["Notes"]], [["Time", "TI1", "FI2"], [T, 1.5, 2.5], [U, 1.6, 2.6]]),
 }
 
@@ -152,6 +156,18 @@ def test_quality_schemes(scheme, good, bad):
     lines = "".join(f"TI1,2025-03-14T06:{minute:02}Z,246,{code}\n" for minute, code in enumerate(good + bad))
     read = Read("tag,time,value,quality\n" + lines, quality=scheme)
     assert (read.columns["TI1"], read.warnings) == ([246] * len(good) + [None] * len(bad), {"bad_quality": len(bad)})
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"), [("IsGood", "True", "False"), ("Data Status", "Good", "Odd"), ("q", "192 Good", "0 Bad")]
+)
+def test_a_long_tables_quality_under_other_names(name, good, bad):
+    assert Read(f"tag,time,value,{name}\nTI1,{T},1,{good}\nTI1,{U},246,{bad}\n").columns == {"TI1": [1, None]}
+
+
+def test_a_workbook_faster_than_a_second_keeps_its_fractions():
+    rows = [[datetime(2025, 3, 14, 6, 0, 0, micros), 1] for micros in (100_000, 200_000)]
+    assert [time[17:21] for time in Read(workbook([["Time", "a"], *rows])).times] == ["00.1", "00.2"]
 
 
 def test_a_numeric_quality_needs_its_scheme():

@@ -19,6 +19,8 @@ from trimtab_service.ingest.telegraf import read_metrics
 class Upload:
     batch_id: str | None
     readings: Readings
+    text_columns: list[str]
+    """Left out of the readings. One of them may hold classes."""
 
 
 def read_batch(data: bytes, config: ModelConfig, warnings: Warnings, known_tags: Sequence[str] = ()) -> Upload:
@@ -26,10 +28,10 @@ def read_batch(data: bytes, config: ModelConfig, warnings: Warnings, known_tags:
     context = Context(config, warnings, known_tags)
     content = unwrap(data, context)
     if not isinstance(content, Document):
-        return Upload(None, read_sheet(choose_sheet(content, context), context))
+        return Upload(None, read_sheet(choose_sheet(content, context), context), context.text_columns)
     body = content.body
     batch_id = identifier(body.get("batch_id"), "batch_id") if isinstance(body, dict) else None
-    return Upload(batch_id, read_document(body, context))
+    return Upload(batch_id, read_document(body, context), context.text_columns)
 
 
 def read_document(body: Any, context: Context) -> Readings:

@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import charset_normalizer
@@ -49,7 +49,7 @@ def unwrap(data: bytes, context: Context) -> Document | list[Sheet]:
     if data.startswith(b"\x1f\x8b"):
         data = _gunzip(data)
     if data.startswith(b"PK\x03\x04"):
-        return read_workbook(data)
+        return [_split_lines(sheet, context) for sheet in read_workbook(data)]
     for start, what in _OTHER_FORMATS.items():
         if data.startswith(start):
             raise InputError(f"The data is {what}. {_FORMATS}")
@@ -70,6 +70,14 @@ def unwrap(data: bytes, context: Context) -> Document | list[Sheet]:
     if is_line_protocol(text):
         return Document({"metrics": line_protocol_metrics(text, context)})
     return [read_delimited(text, context)]
+
+
+def _split_lines(sheet: Sheet, context: Context) -> Sheet:
+    """A CSV file that was opened with the wrong separator, and saved as a workbook, has each line in one cell."""
+    lines = sheet.cells.to_series()
+    if sheet.cells.width > 1 or not lines.str.contains(r"[,;\t]").all():
+        return sheet
+    return replace(read_delimited(lines.fill_null("").str.join("\n").item().encode(), context), name=sheet.name)
 
 
 def _gunzip(data: bytes) -> bytes:

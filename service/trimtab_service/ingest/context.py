@@ -23,13 +23,16 @@ class Context:
         self._known = [*named, *known_tags, *(config.features or ()), config.target]
         self._exact = frozenset([*(config.features or known_tags), config.target])
         self._met: dict[str, str] = {}
+        self.text_columns: list[str] = []
 
     def aimed_at(self, target: str) -> "Context":
         return Context(self.config.model_copy(update={"target": target}), self._warnings)
 
     def in_utc(self) -> "Context":
         settings = self.input.model_copy(update={"timezone": "UTC"})
-        return Context(self.config.model_copy(update={"input": settings}), self._warnings, self._known_tags)
+        context = Context(self.config.model_copy(update={"input": settings}), self._warnings, self._known_tags)
+        context.text_columns = self.text_columns
+        return context
 
     def muted(self) -> "Context":
         return Context(self.config, Warnings())

@@ -32,6 +32,7 @@ class Log:
 
 
 def report_comments(context: Context, names: list[str]) -> None:
+    context.text_columns += names
     context.warn("text_column", f"Left out for holding text and no numbers: {listed(names)}.", len(names))
 
 

@@ -18,10 +18,12 @@ _USUAL = {
     "component": "component componentname analyte parameter parametername property determinand resultname",
     "sampled_at": "sampledat sampledatetime sampletimestamp sampledate sampleddate datesampled sampletime sampledtime "
     "timesampled sampledon sampled samplingtime samplingdate collectedat collected collectiondate collectiontime "
-    "datecollected takenat probenahme probenahmedatum",
+    "datecollected samplingdatetime sampleddatetime datetimesampled collectiondatetime takenat taken probenahme "
+    "probenahmedatum",
     "result_at": "resultat resultdatetime resulttimestamp resultdate resulttime reportedat reporteddate datereported "
     "reporttime reportdate approvedat authorisedat authorizedat enteredon enteredat completedat datecompleted "
-    "analysedat analyzedat analysisdate analysistime dateanalysed dateanalyzed",
+    "analysedat analyzedat analysisdate analysistime dateanalysed dateanalyzed reportdatetime reported "
+    "approvaldate approveddate dateapproved releasedat releasedate",
     "value": "result resultvalue value reportedresult reportedvalue finalresult formattedentry entry labvalue "
     "labresult label ergebnis wert resultaat waarde",
     "status": "status resultstatus teststatus samplestatus state",

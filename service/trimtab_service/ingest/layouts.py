@@ -143,7 +143,8 @@ def _is_key(body: Body, column: int, times: list[TimeColumn]) -> bool:
 def long_flags(body: Body, context: Context) -> list[Flags]:
     flags = []
     for column, word in enumerate(body.keywords):
-        if word == "status" and body.holds(column) == "text" and not _holds_quality_words(body, column):
+        is_text = word.endswith("status") and body.holds(column) == "text"
+        if is_text and "good" not in map(names.keyword, body.sample(column)) and not _holds_quality_words(body, column):
             context.warn("text_column", f"The column {body.names[column]!r} holds no known quality, and was ignored.")
         elif word in names.QUALITY:
             is_aveva = word == "quality" and "qualitydetail" in body.keywords

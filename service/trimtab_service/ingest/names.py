@@ -28,7 +28,7 @@ TAG = _words(
 VALUE = _words("value iptrendvalue floatvalue varvalue val reading wert waarde valeur valor vvalue")
 QUALITY = _words(
     "quality opcquality iptrendqlevel qualitycode dataquality dataintegrity statuscode status good questionable "
-    "qualität kwaliteit"
+    "isgood q qual tagquality qualitytext qualityflag datastatus valuestatus tagstatus qualität kwaliteit"
 )
 
 

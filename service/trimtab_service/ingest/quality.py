@@ -24,8 +24,14 @@ _IS_GOOD: dict[str, Callable[[int], bool]] = {
     "flag": lambda code: code == 1,
 }
 # Column names that belong to one product, and so declare their scheme.
-SCHEME_OF_COLUMN = {"opcquality": "opc-da", "iptrendqlevel": "ip21", "questionable": "doubt", "good": "flag"}
-_GOOD = re.compile(r"(status)?good.*|ok|valid|normal|substituted|gut|goed|true")
+SCHEME_OF_COLUMN = {
+    "opcquality": "opc-da",
+    "iptrendqlevel": "ip21",
+    "questionable": "doubt",
+    "good": "flag",
+    "isgood": "flag",
+}
+_GOOD = re.compile(r"(status|\d+)?good.*|g|ok|valid|normal|substituted|gut|goed|true")
 _NOT_GOOD = re.compile(r"(status)?(bad|uncertain|error).*|questionable|suspect|doubtful|stale|schlecht|slecht|false")
 _UA_CODE = re.compile(r"\(0x([0-9a-f]{1,8})\)\s*$", re.IGNORECASE)
 

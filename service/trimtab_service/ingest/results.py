@@ -12,6 +12,7 @@ from trimtab_service.ingest.names import is_printable, keyword, shown, tidy
 from trimtab_service.ingest.numbers import decimal_mark, is_fault, parse_number, shown_mark
 
 _QUALIFIED = re.compile(r"(?:([<>≤≥])=? ?)?(.*?)(?: ?(?<=[\d ])\(?(HH?|LL?|BDL|ND)\)?)?", re.DOTALL)
+_CANCELLED = re.compile(r"\s*(cancell?ed|withdrawn|voided)\s*", re.IGNORECASE)
 _SPELLINGS = {"<": "< <= ≤ BDL ND", ">": "> >= ≥", "H": "H HH", "L": "L LL"}
 QUALIFIERS = {spelling: meaning for meaning, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 # Historians use these for faults, but they are also natural names of classes.
@@ -19,7 +20,7 @@ _CLASS_NAMES = frozenset({"bad", "fail", "failed", "failure", "none", "error", "
 
 
 class Result(NamedTuple):
-    """A value of None is a blank cell. A cell that cannot be read has no Result."""
+    """A value of None is a blank or cancelled cell. A cell that cannot be read has no Result."""
 
     value: Label | None
     qualifier: str = ""
@@ -81,7 +82,7 @@ def _parts(text: str) -> tuple[str, str]:
 
 
 def _result(cell: Any, context: Context, task: Task | None, mark: str, is_text: bool) -> Result | None:
-    if is_blank(cell):
+    if is_blank(cell) or (isinstance(cell, str) and _CANCELLED.fullmatch(cell)):
         return Result(None)
     if not isinstance(cell, str):
         if not _is_usable(cell, context) or (task == "regression" and isinstance(cell, bool)):

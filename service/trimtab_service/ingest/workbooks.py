@@ -91,10 +91,23 @@ def _sheet(workbook: fastexcel.ExcelReader, name: str) -> Sheet | None:
     return Sheet(pl.DataFrame(list(columns)), name=name)
 
 
+def _to_the_second(text: pl.Series) -> pl.Series:
+    """Date cells are fractions of a day, and drift by milliseconds. Data that is faster than a second keeps them."""
+    if not text.str.contains(r":\d\d\.\d+$").any():
+        return text
+    times = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
+    rounded = times.dt.round("1s")
+    return text if rounded.n_unique() < times.n_unique() else rounded.dt.strftime("%Y-%m-%d %H:%M:%S").fill_null(text)
+
+
 def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
     """Fractions get an exponent, so that 1.234 cannot be taken for a number with a thousands separator."""
     # Numbers that were typed as text stay as they were typed.
     spelled = numbers.cast(pl.String).str.replace(r"^([^e]*)$", "${1}e0")
     is_fraction = (numbers != numbers.floor()).fill_null(False)
     # A time of day on its own is counted from the workbook's first day.
-    return spelled.zip_with(is_fraction, text).str.replace(r"^(1899-12-3[01]|1904-01-01) ", "").alias(text.name)
+    return (
+        spelled.zip_with(is_fraction, _to_the_second(text))
+        .str.replace(r"^(1899-12-3[01]|1904-01-01) ", "")
+        .alias(text.name)
+    )
