@@ -86,6 +86,12 @@ def seconds(work: Callable[[], object], calls: int = 1) -> float:
     return cpu_seconds(repeated, repeats=3)[0] / calls
 
 
+def in_turns(*works: Callable[[], object]) -> list[float]:
+    """The least CPU time of each. Taking turns spreads the machine's other load evenly over them."""
+    rounds = [[cpu_seconds(work)[0] for work in works] for _ in range(5)]
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
 def peak_megabytes(data: bytes) -> float:
     """What decoding adds to the peak memory of a fresh process that already holds the bytes. Linux only."""
     script = (
@@ -108,17 +114,17 @@ def files(year: pl.DataFrame) -> None:
         ("A month, long with quality", year.head(YEAR // 12), long, long),
     ]
     for name, frame, write, write_clean in cases:
-        peer, data = seconds(partial(polars_read, write_clean(frame))), write(frame)
-        own = seconds(partial(decode, data))
+        data = write(frame)
+        peer, own = in_turns(partial(polars_read, write_clean(frame)), partial(decode, data))
         rows.append([name, f"{len(data) / 1e6:.0f}", f"{own:.2f}", f"{peer:.2f}", f"{own / peer:.1f}"])
     print_table(f"One-minute data, {TAGS} tags", ["File", "MB", "Trimtab, CPU s", "polars, CPU s", "Ratio"], rows)
 
 
 def growth(year: pl.DataFrame) -> None:
     rows = []
-    for count in (YEAR // 4, YEAR // 2, YEAR):
-        data = clean(year.head(count))
-        time, memory = seconds(partial(decode, data)), peak_megabytes(data)
+    bodies = {count: clean(year.head(count)) for count in (YEAR // 4, YEAR // 2, YEAR)}
+    for count, time in zip(bodies, in_turns(*(partial(decode, data) for data in bodies.values())), strict=True):
+        memory = peak_megabytes(bodies[count])
         rows.append(
             [f"{count:,}", f"{time:.2f}", f"{time / count * 1e6:.1f}", f"{memory:.0f}", f"{memory / count * 1e3:.1f}"]
         )

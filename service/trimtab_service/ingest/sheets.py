@@ -1,9 +1,9 @@
 """A grid of text cells, and where its header and its data are."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Literal
 
 import numpy as np
@@ -186,19 +186,11 @@ def _header_by_shape(sheet: Sheet, kinds: list[list[Kind]], context: Context) ->
 def _data_lines(sheet: Sheet, header: int, start: int, context: Context) -> Ints:
     """The rows from `start` on, without blank ones, repeats of the heading, and footers."""
     cells = sheet.cells.slice(start)
-    # Narrowing down column by column spares a pass over every cell.
-    blank = np.arange(cells.height)
-    for column in cells.iter_columns():
-        text = column if len(blank) == len(column) else column.gather(blank)
-        blank = blank[text.str.contains(r"^[\s\x00\x1a]*$").fill_null(True).to_numpy()]
-        if not len(blank):
-            break
     keep = np.ones(cells.height, bool)
-    keep[blank] = False
+    keep[_rows_where(cells, [_is_blank] * cells.width)] = False
     for heading in filter(any, sheet.head[header:start]):
         raw = sheet.cells.row(sheet.head.index(heading))
-        same = pl.all_horizontal(pl.nth(column).eq_missing(cell) for column, cell in enumerate(raw[:50]))
-        keep[cells.select(same).to_series().arg_true().to_numpy()] = False
+        keep[_rows_where(cells, [partial(pl.Series.eq_missing, other=cell) for cell in raw])] = False
     lines = np.flatnonzero(keep) + start
     footer = 0
     while footer < min(len(lines) - 1, 20) and _is_footer(sheet.row(int(lines[-1 - footer])), sheet.head[start]):
@@ -207,6 +199,20 @@ def _data_lines(sheet: Sheet, header: int, start: int, context: Context) -> Ints
         message = f"The rows from {sheet.line(int(lines[-footer]))} on were left out, as a footer."
         context.warn("footer", message, footer)
     return lines[: len(lines) - footer]
+
+
+def _rows_where(cells: pl.DataFrame, tests: Sequence[Callable[[pl.Series], pl.Series]]) -> Ints:
+    """The rows whose cells all pass their column's test. Narrowing down spares a pass over every cell."""
+    rows = np.arange(cells.height)
+    for column, passes in zip(cells.iter_columns(), tests, strict=True):
+        rows = rows[passes(column if len(rows) == len(column) else column.gather(rows)).to_numpy()]
+        if not len(rows):
+            break
+    return rows
+
+
+def _is_blank(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars_start(" \t\r\n\xa0\0\x1a").eq("").fill_null(True)
 
 
 def _is_footer(row: list[str], first_data_row: list[str]) -> bool:

@@ -129,7 +129,7 @@ def _read_wide(body: Body, found: list[Channel], time: TimeColumn | None, contex
 
 
 def _row_times(body: Body, time: TimeColumn, context: Context) -> Ints | None:
-    clocks = read_clocks(time.cells, context, body.place)
+    clocks = read_clocks(time.cells, context, body.place, repeats=False)
     if context.input.time_column or context.input.interval:
         clocks.require_some()
     if not clocks.readable.any():

@@ -66,13 +66,18 @@ class Clocks:
             context.warn("bad_time", message, int(lost.sum()))
 
 
-def read_clocks(cells: Column, context: Context, place: Place) -> Clocks:
-    """In JSON a number is an epoch time. In a file it may also be a spreadsheet's day number, or no time at all."""
+def read_clocks(cells: Column, context: Context, place: Place, *, repeats: bool = True) -> Clocks:
+    """In JSON a number is an epoch time. In a file it may also be a spreadsheet's day number, or no time at all.
+
+    `repeats` says that it pays to look for equal times first, as it does in a long table.
+    """
     in_file = isinstance(cells, pl.Series)
     if isinstance(cells, list) and (quick := iso_times(cells)):
         micros, offsets = np.array(quick[0], np.int64), np.full(len(cells), quick[1][0])
     elif isinstance(cells, list) and set(map(type, cells)) <= {int, float}:
         micros, offsets = _from_numbers(np.array(cells, float), context, in_file=False)
+    elif isinstance(cells, pl.Series) and not repeats:
+        micros, offsets = _from_text(cells.fill_null(""), context, place, in_file)
     else:
         kinds, codes = distinct_text(cells if isinstance(cells, pl.Series) else _as_text(cells))
         micros, offsets = _from_text(kinds, context, lambda kind: place(int((codes == kind).argmax())), in_file)
