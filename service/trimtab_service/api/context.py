@@ -30,6 +30,7 @@ Bound = Annotated[
 ]
 Newest = Annotated[bool, Query(description="Give the newest first, instead of the oldest.")]
 Reason = Annotated[str, Query(max_length=1000, description="Why, for the audit log.")]
+Who = Annotated[str | None, Query(max_length=100, description="A person's name. The log shows it beside the key's.")]
 
 
 @dataclass(frozen=True)

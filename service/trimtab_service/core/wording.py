@@ -26,4 +26,5 @@ def verdict(scores: Mapping[str, Any]) -> str:
         return f"Trimtab does about as well as {rival}."
     if ours > theirs[best]:
         return f"On this data {rival} does better than Trimtab."
-    return f"Trimtab's error is {1 - ours / theirs[best]:.0%} below that of {rival}."
+    gain = min(1 - ours / theirs[best], 0.99 if ours else 1.0)  # Only no error at all may read as 100%.
+    return f"Trimtab's error is {gain:.0%} below that of {rival}."

@@ -55,6 +55,15 @@ def blocks_by_place(
     return connection.execute(_by_place(readings), bounds).all()
 
 
+def count_blocks(connection: Connection, model: int, low: int, high: int, longest: int, most: int) -> tuple[int, int]:
+    """How many blocks touch a span of places, counting no further than `most`, and how many rows those hold."""
+    touching = blocks.c.last_place.between(low, high + longest), blocks.c.first_place <= high
+    sizes = select((blocks.c.last_row - blocks.c.first_row + 1).label("size")).where(blocks.c.model_id == model)
+    some = sizes.where(*touching).limit(most).subquery()
+    count, rows = connection.execute(select(func.count(), func.sum(some.c.size))).one()
+    return count, int(rows or 0)
+
+
 def block_bounds(connection: Connection, model: int, low: int, high: int, longest: int) -> Record:
     """The first row, last row and first seq of the blocks that touch a span of places."""
     figures = select(func.min(blocks.c.first_row), func.max(blocks.c.last_row), func.min(blocks.c.seq))

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Path, Response
 
 from trimtab.config import validated
 from trimtab_service.api import schemas
-from trimtab_service.api.context import Admin, Call, ModelName, Reader, Reason, Writer
+from trimtab_service.api.context import Admin, Call, ModelName, Reader, Reason, Who, Writer
 from trimtab_service.api.openapi import json_body
 from trimtab_service.api.schemas import Change, SpanChange, VersionChange
 from trimtab_service.core import challengers, control
@@ -102,15 +102,21 @@ async def list_challengers(name: ModelName, call: Reader) -> Response:
     response_model=schemas.ModelStatus,
     openapi_extra=json_body(None, another_algorithm={"algorithm": "sable"}),
 )
-async def put_challenger(name: ModelName, challenger: _Challenger, call: Admin, reason: Reason = "") -> Response:
+async def put_challenger(
+    name: ModelName, challenger: _Challenger, call: Admin, reason: Reason = "", who: Who = None
+) -> Response:
     """Run other settings in shadow on the same feed. Those not given are the champion's."""
-    return await _change(call, challengers.put_challenger, name, challenger, await call.json_body(), call.actor(reason))
+    return await _change(
+        call, challengers.put_challenger, name, challenger, await call.json_body(), call.actor(reason, who)
+    )
 
 
 @router.delete("/challengers/{challenger}", response_model=schemas.ModelStatus)
-async def remove_challenger(name: ModelName, challenger: _Challenger, call: Admin, reason: Reason = "") -> Response:
+async def remove_challenger(
+    name: ModelName, challenger: _Challenger, call: Admin, reason: Reason = "", who: Who = None
+) -> Response:
     """Stop a challenger."""
-    return await _change(call, challengers.remove_challenger, name, challenger, call.actor(reason))
+    return await _change(call, challengers.remove_challenger, name, challenger, call.actor(reason, who))
 
 
 @router.post("/challengers/{challenger}/promote", **_documented(Change, reason="Lower error on the last 200 labels"))

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Header, Query, Response
 
 from trimtab.config import ModelConfig
 from trimtab_service.api import schemas
-from trimtab_service.api.context import Admin, Bound, ModelName, Reader, Reason, Wait, json_response
+from trimtab_service.api.context import Admin, Bound, ModelName, Reader, Reason, Wait, Who, json_response
 from trimtab_service.api.openapi import json_body
 from trimtab_service.core import configure, explain, status
 from trimtab_service.core.model import look_up
@@ -44,11 +44,12 @@ async def put_model(
     name: ModelName,
     call: Admin,
     reason: Reason = "",
+    who: Who = None,
     if_none_match: Annotated[str | None, Header(description="`*` refuses to change a model that exists.")] = None,
 ) -> Response:
     """Create a model, or replace its configuration. A change in how it learns rebuilds it from its log."""
     given = await call.json_body()
-    new = await call.run(configure.put_model, name, given, call.actor(reason), if_none_match == "*")
+    new = await call.run(configure.put_model, name, given, call.actor(reason, who), if_none_match == "*")
     return json_response(await call.run(status.model_status, name), 201 if new else 200)
 
 

@@ -12,11 +12,12 @@ from starlette.concurrency import run_in_threadpool
 from trimtab.errors import InputError, TrimtabError
 from trimtab_service.api.access import COOKIE
 from trimtab_service.api.capacity import Slots
-from trimtab_service.api.context import Admin, Reader, Shared, json_object, json_response
+from trimtab_service.api.context import Admin, Shared, call_of, json_object, json_response
 from trimtab_service.api.problems import problem_of
-from trimtab_service.core.errors import NotFoundError
+from trimtab_service.core.errors import NotFoundError, UnauthenticatedError
+from trimtab_service.core.keys import Caller
 from trimtab_service.core.trial import Step, Trial
-from trimtab_service.dashboard.assets import PAGE_HEADERS, asset
+from trimtab_service.dashboard.assets import MEDIA_TYPES, PAGE_HEADERS, asset
 from trimtab_service.worker.trials import RunningTrial
 
 router = APIRouter(include_in_schema=False)
@@ -24,16 +25,25 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/")
 @router.get("/dashboard/static/{file}")
-async def static(file: str = "index.html") -> Response:
+async def static(request: Request, file: str = "index.html") -> Response:
     """The files hold no data, so they need no key."""
     if (path := asset(file)) is None:
         raise NotFoundError("There is no such file.")
-    return FileResponse(path, headers=PAGE_HEADERS)
+    response = FileResponse(path, headers=PAGE_HEADERS, media_type=MEDIA_TYPES[path.suffix], stat_result=path.stat())
+    return Response(status_code=304) if request.headers.get("if-none-match") == response.headers["etag"] else response
 
 
 @router.get("/dashboard/session")
-async def who_am_i(call: Reader) -> Response:
-    return json_response({"key": call.caller.name, "role": call.caller.role})
+async def who_am_i(request: Request) -> Response:
+    """Not being signed in yet is no error, so it is answered with a role of null."""
+    try:
+        return _session((await call_of(request, "read")).caller)
+    except UnauthenticatedError:
+        return json_response({"key": None, "role": None})
+
+
+def _session(caller: Caller) -> Response:
+    return json_response({"key": caller.name, "role": caller.role})
 
 
 @router.post("/dashboard/session")
@@ -41,8 +51,7 @@ async def sign_in(request: Request) -> Response:
     """Moves the key from the request's header to a cookie, which scripts cannot read and WebSockets can send."""
     shared: Shared = request.app.state.shared
     secret = request.headers.get("x-api-key", "")
-    caller = await shared.access.identify(request, secret)
-    response = json_response({"key": caller.name, "role": caller.role})
+    response = _session(await shared.access.identify(request, secret))
     response.set_cookie(COOKIE, secret, httponly=True, samesite="strict", secure=request.url.scheme == "https")
     return response
 

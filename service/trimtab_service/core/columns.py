@@ -1,0 +1,76 @@
+"""The form of chart data, for a live model and a backtest alike: one list for each figure, beside a list of times.
+
+Times are milliseconds since 1970, or row numbers. A point stands for the `width` that starts at its time, and keeps
+the extremes within it, so that spikes survive. With a width of 0 it is a single row or label.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from trimtab.adapter import Note
+from trimtab.monitoring.scores import Tally, merged
+from trimtab_service.core.advance.summarise import Buckets, coarser, note_sums
+
+MOST_ROWS, MOST_LABELS = 1500, 600
+"""Up to this many are given one by one."""
+LINE_POINTS, BAR_POINTS, ERROR_POINTS = 1200, 200, 80
+_FINEST_TIME = 125_000
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A span of places: microseconds, or row numbers."""
+
+    low: int
+    high: int
+    timestamped: bool
+
+    @property
+    def unit(self) -> int:
+        return 1000 if self.timestamped else 1
+
+    def width(self, points: int, least: int = 0) -> int:
+        """The narrowest doubling of `least` that gives no more points. So buckets stand still as a live span moves."""
+        least = least or (_FINEST_TIME if self.timestamped else 1)
+        return least << ((self.high - self.low) // (points * least)).bit_length()
+
+    def frame(self) -> dict[str, Any]:
+        return {"timestamped": self.timestamped, "start": self.low // self.unit, "end": self.high // self.unit}
+
+    def columns(self, buckets: Buckets, width: int, *keys: str) -> dict[str, Any]:
+        kept = {start: buckets[start] for start in sorted(buckets) if any(key in buckets[start] for key in keys)}
+        columns = {key.removeprefix("max_"): [sums.get(key) for sums in kept.values()] for key in keys}
+        return {"width": width // self.unit, "time": [start // self.unit for start in kept], **columns}
+
+    def predictions(self, buckets: Buckets, width: int, regression: bool) -> dict[str, Any]:
+        if not regression:
+            width = self.width(BAR_POINTS, width)
+            return self.columns(coarser(buckets, width), width, "rows", "stopped", "classes", "label_free")
+        points = {start: sums | _line_point(sums) for start, sums in buckets.items()}
+        return self.columns(points, width, "rows", "stopped", "mean", "min", "max", "lower", "upper")
+
+    def labels(self, buckets: Buckets, width: int, regression: bool) -> dict[str, Any]:
+        width = self.width(BAR_POINTS, width)
+        return self.columns(coarser(buckets, width), width, "labels", *(("min", "max") if regression else ("classes",)))
+
+    def drift(self, buckets: Buckets, width: int) -> dict[str, Any]:
+        return self.columns(buckets, width, "max_t2", "max_spe", "max_tag", "max_kl")
+
+    def mechanisms(self, buckets: Buckets, width: int) -> dict[str, Any]:
+        width = self.width(BAR_POINTS, width)
+        return self.columns(coarser(buckets, width), width, "mechanisms", "corrections")
+
+
+def _line_point(sums: Tally) -> Tally:
+    if not sums.get("answered"):
+        return {}
+    return {"mean": sums["total"] / sums["answered"], "lower": sums.get("min_lower"), "upper": sums.get("max_upper")}
+
+
+def note_buckets(placed: Iterable[tuple[int, Note]], width: int) -> Buckets:
+    buckets: Buckets = {}
+    for place, note in placed:
+        start = place // width * width
+        buckets[start] = merged([buckets.get(start, {}), note_sums(note)])
+    return buckets

@@ -1,0 +1,59 @@
+// The shell: who is signed in, and which page the address names.
+
+import { get, may, request, session } from "./api.js";
+import { fill, h } from "./dom.js";
+import { fleetPage } from "./fleet.js";
+import { modelPage } from "./model.js";
+import { newModelPage } from "./new-model.js";
+import { signInPage } from "./sign-in.js";
+import { themePicker } from "./theme.js";
+import { banner, button, loading } from "./widgets.js";
+
+const main = document.querySelector("main");
+let current = null;
+
+/** A page fills `main`, and ends its work when `signal` aborts. It may return a function that shows one of its tabs. */
+function route() {
+  const [section = "", name = "", tab] = location.hash.split("/").slice(1);
+  const address = `${session.role}/${section}/${name}`;
+  if (current?.address !== address || !current.showTab) {
+    current?.leaving.abort();
+    const [leaving, first] = [new AbortController(), !current];
+    document.querySelector("dialog")?.close();
+    main.replaceChildren();
+    current = { address, leaving, showTab: open(section, name, leaving.signal) };
+    scrollTo(0, 0);
+    if (!first && session.role) main.focus({ preventScroll: true });
+  }
+  current.showTab?.(tab);
+}
+
+function open(section, name, signal) {
+  if (!session.role) return signInPage(main, enter);
+  if (section === "models" && name) return modelPage(main, name, signal);
+  return section === "new" && may("admin") ? newModelPage(main, signal) : fleetPage(main, signal);
+}
+
+function enter({ key = null, role = null }) {
+  Object.assign(session, { key, role });
+  const signOut = () => request("DELETE", "dashboard/session").then(() => enter({}), showFailure);
+  document
+    .querySelector("#tools")
+    .replaceChildren(...(key ? [h("span.note", `${key} (${role})`), button("Sign out", signOut)] : []), themePicker());
+  route();
+}
+
+function showFailure(error) {
+  current?.leaving.abort();
+  current = null;
+  main.replaceChildren(banner("critical", error.message, button("Try again", start)));
+}
+
+function start() {
+  fill(main, loading());
+  get("dashboard/session").then(enter, showFailure);
+}
+
+addEventListener("hashchange", route);
+addEventListener("signedout", () => enter({}));
+start();

@@ -1,0 +1,77 @@
+// A backtest's result, on the page that creates a model and in a report.
+
+import { fill, h } from "./dom.js";
+import { tagScores } from "./drift.js";
+import { NOTHING, ZONE, count, counted, percent, span, words } from "./format.js";
+import { isRegression, ownScore, purpose, score, scoreName } from "./health.js";
+import { STEPS_SHOWN } from "./steps.js";
+import { Trends } from "./trends.js";
+import { banner, bars, button, empty, note, tile, warningList } from "./widgets.js";
+
+export function showBacktest(parent, series, signal) {
+  const { config, scores, timestamped } = series;
+  const toolbar = h("div.toolbar");
+  const stepsIn = ({ start, end }) =>
+    series.steps
+      .filter(({ time }) => time >= start && time <= end)
+      .slice(-STEPS_SHOWN)
+      .reverse();
+  const trends = new Trends(config, signal, { stepsIn, onZoom: show });
+
+  function show(from = series.start, to = series.end) {
+    const [start, end] = [Math.max(Math.floor(from), series.start), Math.min(Math.ceil(to), series.end)];
+    const zoomed = start > series.start || end < series.end;
+    const hint = zoomed ? "The figures beside the charts are for the whole file." : "Drag across a chart to zoom.";
+    fill(
+      toolbar,
+      note(`${words(span(start, end, timestamped))}${timestamped ? ` (${ZONE})` : ""}. ${hint}`),
+      zoomed && button("Show all", () => show()),
+    );
+    trends.show(series, { start, end, timestamped });
+  }
+
+  const leftOut =
+    series.events_left_out > 0 &&
+    banner(
+      "notice",
+      `The last ${counted(series.events_left_out, "alarm or change", "alarms and changes")} of source are not shown.`,
+    );
+  parent.append(
+    h("div.stack", headline(series), h("div.banners", warningList(scores.warnings), leftOut), toolbar, trends.element),
+  );
+  trends.aside.prediction(
+    shares("Rows by status", scores.statuses, (name) => (name === "ok" ? "Predicted normally" : words(name))),
+  );
+  trends.aside.drift("Tags at their worst", tagScores(series.tags));
+  if (!isRegression(config)) trends.aside.source(shares("Who answered the scored rows", scores.sources, words));
+  show();
+}
+
+function headline({ config, scores, verdict, baseline_names: names }) {
+  if (!scores.scored) {
+    return banner(
+      "warning",
+      "Nothing was scored: a model needs labels to learn from, and more of them to be scored on. Try a longer export.",
+    );
+  }
+  const rivals = Object.entries(scores.baselines).filter(([, value]) => value != null);
+  const [best, value] = rivals.sort((a, b) => (isRegression(config) ? a[1] - b[1] : b[1] - a[1]))[0] ?? [];
+  const [worstClass, recall] = Object.entries(scores.recall ?? {}).sort((a, b) => a[1] - b[1])[0] ?? [];
+  return [
+    h("div", h("p.verdict", verdict), note(`${purpose(config)}. Each row was predicted before its label was known.`)),
+    h(
+      "div.tiles",
+      tile(scoreName(config), score(ownScore(scores), config), `Over ${counted(scores.scored, "label")}`),
+      tile("Best baseline", best ? score(value, config) : NOTHING, names[best]),
+      isRegression(config)
+        ? tile("Interval coverage", percent(scores.coverage), `The aim is ${percent(config.intervals.level, 0)}`)
+        : tile("Lowest recall", percent(recall), `Class ${worstClass}`),
+      tile("Alarms", count(scores.alarms), `In ${counted(scores.rows, "row")}`),
+    ),
+  ];
+}
+
+function shares(title, counts, spelled) {
+  const items = Object.entries(counts).map(([name, value]) => ({ name: spelled(name), value, text: count(value) }));
+  return [h("h3", title), items.length ? bars(items.sort((a, b) => b.value - a.value)) : empty("None.")];
+}

@@ -1,0 +1,122 @@
+// The challengers tab: other settings that run in shadow, beside the champion on the same labels.
+
+import { may } from "./api.js";
+import { fill, h } from "./dom.js";
+import { count, counted } from "./format.js";
+import { score, scoreName } from "./health.js";
+import { algorithmSelect, nameInput } from "./inputs.js";
+import { empty, field, flagged, note, table } from "./widgets.js";
+
+const VERDICTS = {
+  better: ["ok", "Clearly better"],
+  worse: ["warning", "Clearly worse"],
+  no_clear_difference: [null, "No clear difference"],
+  too_few_labels: [null, "Too few labels to tell"],
+};
+const CAUGHT_UP = 20;
+
+export function verdictOf({ verdict }) {
+  const [severity, text] = VERDICTS[verdict];
+  return severity ? flagged(severity, text) : text;
+}
+
+export function challengersTab(element, model) {
+  return async () => {
+    const { challengers } = await model.get("/challengers");
+    const about = note(
+      "A challenger learns from the same feed with other settings. Its predictions are scored, but never served.",
+    );
+    fill(
+      element,
+      h(
+        "section.card",
+        h("div.heading", h("div", h("h2", "Challengers"), about), addButton(model)),
+        challengers.length ? challengerTable(challengers, model) : empty("There are no challengers."),
+      ),
+    );
+  };
+}
+
+function addButton(model) {
+  const fields = () => [
+    h(
+      "div.fields",
+      field("Challenger's name", nameInput()),
+      field("Algorithm", algorithmSelect(model.status.config.task)),
+    ),
+    field(
+      "Other settings, as JSON",
+      h("input.code", { name: "settings", placeholder: '{"batch_size": 20}' }),
+      "Optional. What is not given is as in the champion.",
+    ),
+  ];
+  const act = ({ name, algorithm, settings, reason, who }) => {
+    if (model.status.challengers.includes(name)) throw new Error(`There is already a challenger called ${name}.`);
+    const changed = algorithm !== model.status.config.algorithm && { algorithm };
+    return model.send("PUT", `/challengers/${name}`, {
+      query: { reason, who },
+      body: { ...changed, ...parsed(settings) },
+    });
+  };
+  return model.action("Add a challenger", {
+    title: "Add a challenger",
+    effect: "It first replays the model's history, and then follows the feed. What is served does not change.",
+    verb: "Add",
+    fields,
+    act,
+    done: "The challenger has started.",
+  });
+}
+
+function parsed(text) {
+  try {
+    const settings = JSON.parse(text.trim() || "{}");
+    if (settings.constructor === Object) return settings;
+  } catch {
+    // The message below covers this too.
+  }
+  throw new Error('The other settings must be one JSON object, such as {"batch_size": 20}.');
+}
+
+function challengerTable(challengers, model) {
+  const { config } = model.status;
+  const differences = ({ settings }) => {
+    const differs = ([key, value]) => value != null && JSON.stringify(value) !== JSON.stringify(config[key]);
+    const spelled = ([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value, null, 1)}`;
+    return Object.entries(settings).filter(differs).map(spelled).join("; ") || "The same settings as the champion";
+  };
+  const actions = ({ name }) =>
+    h(
+      "div.actions",
+      model.action("Promote", {
+        title: `Promote ${name}`,
+        label: `Promote ${name}`,
+        effect:
+          "It is served from the next row on. The champion runs on in shadow, as the challenger “previous”, so you can change back.",
+        post: `/challengers/${name}/promote`,
+        done: `${name} is now served.`,
+      }),
+      model.action("Remove", {
+        title: `Remove ${name}`,
+        label: `Remove ${name}`,
+        effect: "It stops, and what it has learned is deleted. What is served does not change.",
+        act: (query) => model.send("DELETE", `/challengers/${name}`, { query }),
+        done: `${name} is removed.`,
+      }),
+    );
+  const metric = scoreName(config).toLowerCase();
+  const columns = [
+    { title: "Challenger", cell: (row) => [h("strong", row.name), note(differences(row))] },
+    { title: `Its ${metric}`, numeric: true, cell: (row) => score(row.challenger, config) },
+    { title: "Champion's", numeric: true, cell: (row) => score(row.champion, config) },
+    { title: "Labels", numeric: true, cell: (row) => count(row.labels) },
+    {
+      title: "Verdict",
+      class: "nowrap",
+      cell: (row) =>
+        row.pending > CAUGHT_UP ? ["Catching up", note(`${counted(row.pending, "event")} to go`)] : verdictOf(row),
+    },
+    may("admin") && { title: "Decide", class: "end", cell: actions },
+  ];
+  return table("Challengers", columns, challengers, (row) => row.name);
+}

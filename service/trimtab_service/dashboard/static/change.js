@@ -1,0 +1,55 @@
+// The dialog through which every change goes: what will happen, who asks, and why.
+
+import { fill, h } from "./dom.js";
+import { banner, button, field, submit, withCode } from "./widgets.js";
+
+const TOAST_MS = 6000;
+let toastTimer;
+
+export function auditFields() {
+  const who = h("input", { name: "who", required: true, maxlength: 100, autocomplete: "name" });
+  who.value = sessionStorage.getItem("trimtab.who") ?? "";
+  who.onchange = () => sessionStorage.setItem("trimtab.who", who.value);
+  const reason = h("input", { name: "reason", required: true, maxlength: 1000, autocomplete: "off" });
+  who.pattern = reason.pattern = ".*\\S.*";
+  return [field("Reason", reason, "Kept in the audit log."), field("Your name", who)];
+}
+
+/** `act` gets the form's values. Resolves once the change is made, and never if it is called off. */
+export function askForChange({ title, effect, verb, done, fields = [], act }) {
+  return new Promise((resolve) => {
+    const problem = h("div", { role: "alert" });
+    const confirm = submit(verb);
+    const onsubmit = async (event) => {
+      event.preventDefault();
+      confirm.disabled = true;
+      try {
+        await act(Object.fromEntries(new FormData(event.target)));
+        dialog.close();
+        toast(done);
+        resolve();
+      } catch (error) {
+        fill(problem, banner("critical", withCode(error.message)));
+        confirm.disabled = false;
+      }
+    };
+    const actions = h(
+      "div.actions",
+      confirm,
+      button("Cancel", () => dialog.close()),
+    );
+    const heading = h("h2", { id: "change-title" }, title);
+    const form = h("form", { onsubmit }, heading, h("p", effect), fields, auditFields(), problem, actions);
+    const dialog = h("dialog", { "aria-labelledby": heading.id }, form);
+    dialog.onclose = () => dialog.remove();
+    document.body.append(dialog);
+    dialog.showModal();
+  });
+}
+
+function toast(text) {
+  const place = document.querySelector("#toast");
+  fill(place, banner("ok", text));
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => fill(place), TOAST_MS);
+}

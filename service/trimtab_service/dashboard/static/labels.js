@@ -1,0 +1,97 @@
+// The labels tab: suspect results that wait for a decision, rows worth sampling, exclusions, and every label's fate.
+
+import { may } from "./api.js";
+import { fill, h } from "./dom.js";
+import { exclusionsCard } from "./exclusions.js";
+import { NOTHING, number, placeOf, reading, withUnits, words } from "./format.js";
+import { isRegression } from "./health.js";
+import { newest } from "./history.js";
+import { card, empty, flagged, note, table } from "./widgets.js";
+
+const SAMPLES_EVERY = 30_000;
+const REVIEWABLE = { release: ["held", "discarded"], discard: ["held", "learned", "queued"] };
+
+export function labelsTab(element, model) {
+  const [loadHeld, loadAll] = [newest(model, "labels", { held: true }), newest(model, "labels")];
+  let sampled = { at: -Infinity };
+  return async () => {
+    if (Date.now() - sampled.at > SAMPLES_EVERY)
+      sampled = { at: Date.now(), ...(await model.get("/samples", { limit: 5 })) };
+    const [held, all] = await Promise.all([loadHeld(), loadAll()]);
+    fill(
+      element,
+      held.items.length > 0 &&
+        h(
+          "section.card",
+          { "data-key": "held" },
+          h("h2", "Held for a decision"),
+          note(
+            "Each is far from both the prediction and the result before it. The model does not learn from it while it is held.",
+          ),
+          labelTable("Held labels", held.items, model),
+          held.more,
+        ),
+      h("div.columns", { "data-key": "advice" }, samplesCard(sampled.samples), exclusionsCard(model)),
+      h(
+        "section.card",
+        { "data-key": "all" },
+        h("h2", "Labels"),
+        all.items.length ? labelTable("Labels", all.items, model) : empty("No label has come yet."),
+        all.more,
+      ),
+    );
+  };
+}
+
+function samplesCard(samples) {
+  const columns = [
+    { title: "When", class: "nowrap", cell: placeOf },
+    { title: "Why", cell: (sample) => sample.reason },
+  ];
+  return card(
+    "Worth sampling",
+    note("The recent rows without a label that the model would learn most from, by a rule of thumb."),
+    samples.length ? table("Rows worth sampling", columns, samples) : empty("No recent row lacks a label."),
+  );
+}
+
+function labelTable(title, labels, model) {
+  const { config } = model.status;
+  const valueOf = (label) => withUnits(`${label.qualifier.replace(/[HL]/, "")}${reading(label.value)}`, config.units);
+  const predicted = (label) =>
+    isRegression(config) ? withUnits(number(label.predicted), config.units) : reading(label.predicted);
+  const outcome = ({ outcome, message }) => {
+    if (outcome === "held") return flagged("warning", "Held");
+    return outcome === "learned" ? "Learned" : [words(outcome), note(message)];
+  };
+  const review = (label, verb, effect, done) =>
+    REVIEWABLE[verb].includes(label.outcome) &&
+    model.action(words(verb), {
+      role: "write",
+      title: `${words(verb)} ${valueOf(label)} of ${placeOf(label)}`,
+      label: `${words(verb)} the label of ${placeOf(label)}`,
+      effect,
+      post: `/labels/${label.id}/${verb}`,
+      done,
+    });
+  const actions = (label) =>
+    h(
+      "div.actions",
+      review(label, "release", "The model learns from this label.", "The label is released."),
+      review(
+        label,
+        "discard",
+        "The model never learns from this label, and unlearns it if it has. You can release it later.",
+        "The label is discarded.",
+      ),
+    );
+  const columns = [
+    { title: "Sampled", class: "nowrap", cell: placeOf },
+    labels.some((label) => label.sample_id) && { title: "Sample", cell: (label) => label.sample_id ?? NOTHING },
+    { title: "Label", numeric: true, cell: valueOf },
+    { title: "Predicted", numeric: true, cell: predicted },
+    { title: "Outcome", cell: outcome },
+    may("write") && { title: "Decide", class: "end", cell: actions },
+  ];
+  return table(title, columns, labels, (label) => label.id);
+}

@@ -1,0 +1,172 @@
+// A model's page: its state now, over the tab that is open.
+
+import { get, may, modelPath, request } from "./api.js";
+import { auditTab } from "./audit.js";
+import { challengersTab } from "./challengers.js";
+import { askForChange } from "./change.js";
+import { fill, h } from "./dom.js";
+import { connectTab } from "./feeding.js";
+import { healthBadge, modeBadge, purpose } from "./health.js";
+import { labelsTab } from "./labels.js";
+import { nowTiles } from "./now.js";
+import { overviewTab } from "./overview.js";
+import { Refresher } from "./refresh.js";
+import { follow } from "./stream.js";
+import { versionsTab } from "./versions.js";
+import { banner, button, loading, note } from "./widgets.js";
+
+const IDLE = 5000;
+// A tab fills its element, and returns the function that brings it up to date.
+const TABS = new Map([
+  ["trends", ["Trends", overviewTab]],
+  ["labels", ["Labels", labelsTab]],
+  ["versions", ["Versions", versionsTab]],
+  ["challengers", ["Challengers", challengersTab]],
+  ["audit", ["Audit log", auditTab]],
+  ["connect", ["Connect", connectTab]],
+]);
+const REMEDIES = {
+  held_labels: ["labels", "Review"],
+  approval: ["versions", "Review"],
+  labels_overdue: ["labels", "What to sample"],
+};
+
+export function modelPage(main, name, signal) {
+  document.title = `${name} · Trimtab`;
+  const page = new ModelPage(main, name, signal);
+  return (tab) => page.showTab(TABS.has(tab) ? tab : "trends");
+}
+
+class ModelPage {
+  status = null;
+  #head = h("div.stack", loading());
+  #body = h("div");
+  #latest = null;
+  #live = null;
+  #tab = null;
+  #signal;
+  #refresher;
+
+  constructor(main, name, signal) {
+    [this.name, this.#signal] = [name, signal];
+    main.append(h("div.stack", this.#head, this.#body));
+    this.#refresher = new Refresher(() => this.#load(), signal, IDLE);
+    signal.addEventListener("abort", () => this.#tab?.leaving.abort());
+  }
+
+  get(path, query) {
+    return get(modelPath(this.name, path), query);
+  }
+
+  send(method, path, options) {
+    return request(method, modelPath(this.name, path), options);
+  }
+
+  refresh() {
+    this.#refresher.now();
+  }
+
+  /** A button that asks for a change, or nothing if the key may not make it. `post` names a route that takes `body`. */
+  action(text, { role = "admin", post, body, label, fields, ...dialog }) {
+    const act = ({ reason, who }) => this.send("POST", post, { body: { ...body, reason, who } });
+    const ask = () => askForChange({ verb: text, act, fields: fields?.(), ...dialog }).then(() => this.refresh());
+    return may(role) && button(text, ask, { "aria-label": label });
+  }
+
+  showTab(id) {
+    this.#tab?.leaving.abort();
+    this.#tab = { id, leaving: new AbortController() };
+    this.#body.replaceChildren();
+    if (this.status) this.#render();
+    this.refresh();
+  }
+
+  async #load() {
+    const first = !this.status;
+    try {
+      this.status = await this.get("");
+    } catch (error) {
+      if (![403, 404, 422].includes(error.status)) throw error;
+      this.#body.hidden = true;
+      return fill(this.#head, banner("warning", error.message, h("a", { href: "#/" }, "All models")));
+    }
+    if (this.#signal.aborted) return;
+    if (first) this.#follow();
+    if (this.status.counts.rows) this.#take(await this.get("/predictions/latest"));
+    this.#body.hidden = false;
+    this.#render();
+    const tab = this.#tab;
+    if (tab.leaving.signal.aborted) return;
+    tab.update ??= TABS.get(tab.id)[1](this.#body.appendChild(h("div.stack", loading())), this, tab.leaving.signal);
+    await tab.update();
+  }
+
+  #follow() {
+    follow(this.name, this.#signal, {
+      onState: (live) => {
+        this.#live = live;
+        this.#refresher.soon();
+        if (!this.#body.hidden) this.#render();
+      },
+      onMessage: (message) => {
+        this.#refresher.soon();
+        if (message.type !== "predictions") return;
+        this.#take(message.predictions.at(-1));
+        this.#render();
+      },
+    });
+  }
+
+  /** Backfilled rows come later, but are not the latest. */
+  #take(prediction) {
+    const at = ({ timestamp, row }) => (timestamp ? Date.parse(timestamp) : row);
+    if (!this.#latest || at(prediction) >= at(this.#latest)) this.#latest = prediction;
+  }
+
+  #render() {
+    const { status } = this;
+    const link = (tab, text, attributes) => h("a", { href: `#/models/${this.name}/${tab}`, ...attributes }, text);
+    const remedy = ({ code }) => REMEDIES[code] && link(...REMEDIES[code]);
+    const tabs = [...TABS].map(([id, [title]]) => link(id, title, { "aria-current": id === this.#tab.id && "page" }));
+    const live = h(
+      this.#live ? "span.live.on" : "span.live",
+      this.#live ? "Live" : this.#live === null ? "Connecting…" : "Reconnecting…",
+    );
+    fill(
+      this.#head,
+      h(
+        "div.heading",
+        h(
+          "div",
+          h("div.badges", h("h1", this.name), healthBadge(status), modeBadge(status)),
+          note(purpose(status.config)),
+        ),
+        h("div.actions", live, this.#freezeButton()),
+      ),
+      h(
+        "div.banners",
+        status.attention.map((item) => banner(item.severity, item.message, remedy(item))),
+      ),
+      nowTiles(status, this.#latest),
+      h("nav.tabs", { "aria-label": "Model" }, tabs),
+    );
+  }
+
+  #freezeButton() {
+    if (this.status.frozen) {
+      return this.action("Resume", {
+        title: `Resume ${this.name}`,
+        effect: "New versions are published again, starting with what was learned while the model was frozen.",
+        post: "/resume",
+        done: "The model has resumed.",
+      });
+    }
+    return this.action("Freeze", {
+      title: `Freeze ${this.name}`,
+      effect:
+        "The version being served goes on predicting, and no new one is published until you resume. Readings and labels are still stored.",
+      post: "/freeze",
+      done: "The model is frozen.",
+    });
+  }
+}

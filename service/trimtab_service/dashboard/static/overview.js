@@ -1,0 +1,92 @@
+// The trends tab: the shared charts, with what only a live model knows beside them.
+
+import { fill, h } from "./dom.js";
+import { tagScores } from "./drift.js";
+import { excludeButton } from "./exclusions.js";
+import { feedingGuide } from "./feeding.js";
+import { number, percent } from "./format.js";
+import { plotlyLoaded } from "./plot.js";
+import { Range, asQuery } from "./range.js";
+import { STEPS_SHOWN } from "./steps.js";
+import { Trends } from "./trends.js";
+import { banner, bars, card, empty, note } from "./widgets.js";
+
+const EXPLAIN_EVERY = 30_000;
+const MOST_DRIVERS = 6;
+
+export function overviewTab(element, model, signal) {
+  const range = new Range(() => {
+    showControls();
+    model.refresh();
+  });
+  const toolbar = h("div.toolbar");
+  const showControls = () => fill(toolbar, range.controls(), excludeButton(model, range.view));
+  let trends = null;
+  let explained = { at: -Infinity };
+
+  async function explain({ version }) {
+    // An explanation takes many predictions, so it is not asked for at every update.
+    if (explained.reply?.version && Date.now() - explained.at < EXPLAIN_EVERY) return;
+    if (version || !explained.reply)
+      explained = { at: Date.now(), reply: await model.get("/explanation", { limit: MOST_DRIVERS }) };
+    trends.aside.prediction(drivers(explained.reply));
+  }
+
+  return async () => {
+    const { status } = model;
+    const { first, last, timestamped } = status.feed;
+    if (first == null) return fill(element, card("No readings yet", feedingGuide(status)));
+    range.cover(...[first, last].map((at) => (timestamped ? Date.parse(at) : at)), timestamped, status.counts.rows);
+    const { view } = range;
+    const [series] = await Promise.all([model.get("/series", asQuery(view)), plotlyLoaded()]);
+    if (signal.aborted) return;
+    if (!trends) {
+      const stepsIn = async (within) =>
+        (await model.get("/adaptations", { ...asQuery(within), newest: true, limit: STEPS_SHOWN })).adaptations;
+      trends = new Trends(status.config, signal, { stepsIn, onZoom: (start, end) => range.zoom(start, end) });
+      element.replaceChildren(toolbar, trends.element);
+    }
+    showControls();
+    trends.aside.drift(
+      "Tags now",
+      status.inputs?.ready ? tagScores(status.inputs.tags) : empty("Watching starts after 200 rows."),
+    );
+    if (status.label_free) trends.aside.source(whoAnswers(status.label_free));
+    await trends.show(series, view, { alarms: status.inputs?.alarms, exclusions: status.exclusions });
+    await explain(status);
+  };
+}
+
+function drivers({ tags, members, message }) {
+  const direction = { 1: " ↑", "-1": " ↓", 0: "" };
+  const tagBar = (item) => ({
+    name: item.tag + direction[item.direction],
+    value: item.share,
+    text: percent(item.share, 0),
+  });
+  const memberBar = (item) => ({ name: item.member, value: item.weight, text: percent(item.weight, 0) });
+  return [
+    h("h3", "What drives it now"),
+    tags.length ? bars(tags.map(tagBar)) : empty(message),
+    tags.some((item) => item.direction) && note("↑ The prediction rises with the tag. ↓ It falls."),
+    members.length > 0 &&
+      h("details", h("summary", "Members with the most weight"), bars(members.map(memberBar), { full: 1 })),
+  ];
+}
+
+function whoAnswers({ source, message, needs_labels: needsLabels, guard }) {
+  const facts = guard.running && {
+    "The classes form clusters": percent(guard.separation, 0),
+    "Shift in class shares (1 is steady)": number(guard.share_shift, 2),
+    "Answers changed by adapting": percent(guard.disagreement, 0),
+  };
+  return [
+    h("h3", `Now: the ${source === "supervised" ? "supervised model" : source} answers`),
+    needsLabels ? banner("warning", message) : h("p", message),
+    facts &&
+      h(
+        "dl.pairs",
+        Object.entries(facts).map(([name, value]) => [h("dt", name), h("dd", value)]),
+      ),
+  ];
+}

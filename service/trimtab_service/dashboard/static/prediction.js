@@ -1,0 +1,88 @@
+// A soft sensor's chart: the prediction, its interval, and the labels at their sample times.
+
+import { counted, number, percent, reading, withUnits, words } from "./format.js";
+import { area, known, line, markers, points, quantile, scale } from "./marks.js";
+import { hover } from "./plot.js";
+
+const HEIGHT = 290;
+const TRUSTED = ["learned", "queued", "scored", "not_scored"];
+
+export function predictionFigure(series, view, config, colours) {
+  const rows = points(series.predictions, view);
+  const labels = labelPoints(series.labels, view, (value) => withUnits(reading(value), config.units));
+  const predicted = known(rows.flatMap((row) => [row.min, row.max]));
+  if (!predicted.length && !labels.length) return { height: HEIGHT, empty: "No prediction or label in this range." };
+
+  const range = yRange(rows, predicted, labels);
+  const inside = ({ value }) => value >= range[0] && value <= range[1];
+  const [shown, beyond] = [labels.filter(inside), labels.filter((label) => !inside(label))];
+  const [used, unused] = [shown.filter((label) => !label.unused), shown.filter((label) => label.unused)];
+  const value = (label) => label.value;
+  const edge = (label) => range[0] + (range[1] - range[0]) * (label.value > range[1] ? 0.975 : 0.025);
+  const arrows = beyond.map((label) => (label.value > range[1] ? "triangle-up" : "triangle-down"));
+  const describe = (label) => hover(...label.text, !inside(label) && "Off the scale");
+  const dense = series.labels.width > 0;
+  return {
+    height: HEIGHT,
+    yaxis: { range },
+    traces: [
+      area(rows, "lower", "upper", colours.band),
+      line(throughExtremes(rows), "y", { color: colours.series }, (row) => describeRow(row, config)),
+      markers(used, value, { size: dense ? 3.5 : used.length > 150 ? 4.5 : 6, color: colours.text }, describe),
+      markers(unused, value, { size: 9, symbol: "x-thin", line: { width: 2, color: colours.warning } }, describe),
+      markers(beyond, edge, { size: 11, symbol: arrows, color: colours.warning }, describe),
+    ],
+    legend: [
+      ["line", "Prediction"],
+      rows.some((row) => row.lower != null) && ["band", `${percent(config.intervals.level, 0)} interval`],
+      used.length > 0 && ["dot", dense ? "Highest and lowest labels" : "Label"],
+      unused.length > 0 && ["cross", "Held or left out"],
+      beyond.length > 0 && ["arrow", "Off the scale"],
+    ],
+  };
+}
+
+function labelPoints(columns, view, spelled) {
+  return points(columns, view).flatMap((point) => {
+    if (columns.width) {
+      const text = [point.when, `${counted(point.labels, "label")}, ${spelled(point.min)} to ${spelled(point.max)}`];
+      return [...new Set([point.min, point.max])].map((value) => ({ ...point, value, text }));
+    }
+    const predicted = point.predicted != null && `Predicted ${number(point.predicted)}`;
+    const text = [point.when, `Label ${spelled(point.value)}`, predicted, words(point.outcome)];
+    return { ...point, text, unused: !TRUSTED.includes(point.outcome) };
+  });
+}
+
+/** Every prediction is on the scale. A label far from all else is not, and nor is a model's wide first interval. */
+function yRange(rows, predicted, labels) {
+  const bounds = known([
+    quantile(known(rows.map((row) => row.lower)), 0.02),
+    quantile(known(rows.map((row) => row.upper)), 0.98),
+  ]);
+  const trusted = labels.filter((label) => !label.unused).map((label) => label.value);
+  const [low, high] = scale(
+    [...predicted, ...bounds],
+    predicted.length || trusted.length ? trusted : labels.map((label) => label.value),
+  );
+  const pad = (high - low) * 0.06 || Math.abs(high) * 0.01 || 1;
+  return [low - pad, high + pad];
+}
+
+/** The line visits the lowest and highest row of each point, the nearer first, so that a spike of one row shows. */
+function throughExtremes(rows) {
+  return rows.flatMap((row, index) => {
+    if (row.min === row.max) return { ...row, y: row.mean };
+    const ends = rows[index - 1]?.mean > row.mean ? [row.max, row.min] : [row.min, row.max];
+    return ends.map((y, half) => ({ ...row, y, x: row.start + ((row.end - row.start) * (1 + 2 * half)) / 4 }));
+  });
+}
+
+function describeRow(row, { units }) {
+  return hover(
+    row.when,
+    `Prediction ${withUnits(number(row.mean), units)}`,
+    row.min !== row.max && `${counted(row.rows, "row")}, ${number(row.min)} to ${number(row.max)}`,
+    row.lower != null && `Interval ${number(row.lower)} to ${number(row.upper)}`,
+  );
+}

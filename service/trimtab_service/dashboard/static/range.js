@@ -1,0 +1,67 @@
+// Which span the trends show: so much up to the newest row, or a span that stands still.
+
+import { h } from "./dom.js";
+import { DAY, HOUR, ZONE, count, span } from "./format.js";
+import { button, note } from "./widgets.js";
+
+const TIMES = { "1 h": HOUR, "8 h": 8 * HOUR, Day: DAY, Week: 7 * DAY, Month: 30 * DAY, Year: 365 * DAY };
+const ROWS = Object.fromEntries([200, 1000, 10_000, 100_000].map((rows) => [`${count(rows)} rows`, rows]));
+const ROWS_AT_FIRST = 3000;
+
+export class Range {
+  #length = null;
+  #end = null;
+  #onChange;
+
+  constructor(onChange) {
+    this.#onChange = onChange;
+  }
+
+  /** The data that there is. */
+  cover(first, last, timestamped, rows) {
+    Object.assign(this, { first, last, timestamped, choices: { ...(timestamped ? TIMES : ROWS), All: Infinity } });
+    const enough = ((last - first) * ROWS_AT_FIRST) / Math.max(rows, ROWS_AT_FIRST);
+    this.#length ??= rows < ROWS_AT_FIRST ? Infinity : Object.values(this.choices).find((length) => length >= enough);
+  }
+
+  get view() {
+    const end = this.#end ?? this.last;
+    return { start: Math.max(end - this.#length, this.first), end, timestamped: this.timestamped };
+  }
+
+  zoom(start, end) {
+    const [from, to] = [Math.max(Math.floor(start), this.first), Math.min(Math.ceil(end), this.last)];
+    if (from < to) this.#set(to - from, to);
+  }
+
+  #set(length, end) {
+    [this.#length, this.#end] = [length, end];
+    this.#onChange();
+  }
+
+  #shift(direction) {
+    const end = Math.max(this.view.end + direction * Math.ceil(this.#length / 2), this.first + this.#length);
+    this.#set(this.#length, end < this.last ? end : null);
+  }
+
+  controls() {
+    const { start, end, timestamped } = this.view;
+    const choice = ([text, length]) =>
+      button(text, () => this.#set(length, null), { "aria-pressed": String(length === this.#length) });
+    return [
+      h("div.segments", { role: "group", "aria-label": "Range" }, Object.entries(this.choices).map(choice)),
+      h(
+        "div.segments",
+        button("‹ Earlier", () => this.#shift(-1), { disabled: start <= this.first }),
+        button("Later ›", () => this.#shift(1), { disabled: this.#end === null }),
+      ),
+      note(span(start, end, timestamped), timestamped && ` (${ZONE})`),
+    ];
+  }
+}
+
+/** A span as the API takes it. A chart's millisecond stands for all the microseconds in it. */
+export function asQuery({ start, end, timestamped }) {
+  if (!timestamped) return { start, end };
+  return { start: new Date(start).toISOString(), end: new Date(end).toISOString().replace("Z", "999Z") };
+}

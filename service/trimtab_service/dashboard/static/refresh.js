@@ -1,0 +1,79 @@
+// Keeps a page current without loading the service, and says plainly when the page is no longer current.
+
+import { Problem } from "./api.js";
+import { fill } from "./dom.js";
+import { clock } from "./format.js";
+import { banner } from "./widgets.js";
+
+const [LEAST_REST, MOST_REST, REST_FOR_WORK] = [1000, 15_000, 8];
+
+export class Refresher {
+  #work;
+  #signal;
+  #idle;
+  #timer;
+  #due = Infinity;
+  #running = false;
+  #restUntil = 0;
+  #lastGood = null;
+  #asked = null;
+
+  /** Runs `work` at once, when asked to, and after `idle` milliseconds at the latest. Runs never overlap. */
+  constructor(work, signal, idle) {
+    [this.#work, this.#signal, this.#idle] = [work, signal, idle];
+    document.addEventListener("visibilitychange", () => this.now(), { signal });
+    signal.addEventListener("abort", () => {
+      clearTimeout(this.#timer);
+      showTrouble(null);
+    });
+    this.now();
+  }
+
+  /** For what a person did. */
+  now() {
+    this.#ask(() => 0);
+  }
+
+  /** For news from the service. The longer a run takes, the longer the rest after it. */
+  soon() {
+    if (!this.#asked) this.#ask(() => this.#restUntil);
+  }
+
+  #ask(when) {
+    if (this.#running) this.#asked = when;
+    else this.#schedule(when());
+  }
+
+  #schedule(due) {
+    if (due >= this.#due || this.#signal.aborted) return;
+    clearTimeout(this.#timer);
+    this.#due = due;
+    this.#timer = setTimeout(() => this.#run(), due - performance.now());
+  }
+
+  async #run() {
+    this.#due = Infinity;
+    if (document.hidden && this.#lastGood) return;
+    this.#running = true;
+    const started = performance.now();
+    let trouble = null;
+    try {
+      await this.#work();
+      this.#lastGood = new Date();
+    } catch (error) {
+      if (!(error instanceof Problem)) reportError(error);
+      const since = this.#lastGood ? ` This page shows what was known at ${clock(this.#lastGood, true)}.` : "";
+      trouble = `${error.message}${since} Trying again…`;
+    }
+    if (!this.#signal.aborted) showTrouble(trouble);
+    const [now, asked] = [performance.now(), this.#asked];
+    this.#restUntil = now + Math.min(Math.max(LEAST_REST, REST_FOR_WORK * (now - started)), MOST_REST);
+    [this.#running, this.#asked] = [false, null];
+    this.#schedule(asked ? asked() : Math.max(now + this.#idle, this.#restUntil));
+  }
+}
+
+function showTrouble(text) {
+  fill(document.querySelector("#trouble"), text && banner("critical", text));
+  document.body.classList.toggle("stale", Boolean(text));
+}

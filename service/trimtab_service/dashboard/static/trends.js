@@ -1,0 +1,94 @@
+// The charts on one time axis, each with its figures beside it. A live model and a backtest both use them.
+
+import { classesFigure } from "./classes.js";
+import { fill, h } from "./dom.js";
+import { driftFigure, eventList, movementFigure } from "./drift.js";
+import { span } from "./format.js";
+import { isRegression } from "./health.js";
+import { withInterventions } from "./interventions.js";
+import { Plot } from "./plot.js";
+import { predictionFigure } from "./prediction.js";
+import { confusionTable, errorFigure, scoreSummary } from "./scores.js";
+import { mechanismFigure, stepList } from "./steps.js";
+import { banner, button, note } from "./widgets.js";
+
+export class Trends {
+  #config;
+  #stepsIn;
+  #rows = {};
+  #confusion = h("div");
+  #shown;
+  #picked = null;
+  #stepsAsked = 0;
+
+  /** `stepsIn(span)` gives the newest adaptations in a span; `onZoom(start, end)` hears a drag across any chart. */
+  constructor(config, signal, { stepsIn, onZoom }) {
+    [this.#config, this.#stepsIn] = [config, stepsIn];
+    const row = (id, title, onPick) => {
+      const parts = { plot: new Plot(title, signal, { onZoom, onPick }), aside: h("aside"), below: h("div.below") };
+      this.#rows[id] = parts;
+      return h("section.card.trend", { "data-chart": id }, parts.plot.element, parts.aside, parts.below);
+    };
+    const classes = !isRegression(config);
+    const units = config.units && ` (${config.units})`;
+    this.element = h(
+      "div.stack",
+      row("prediction", config.target + units),
+      classes && row("source", "How far the classes move"),
+      row("error", classes ? "Share of wrong answers" : `Mean error${units}`),
+      classes && h("section.card", h("h2", "Confusion counts"), this.#confusion),
+      row("drift", "Input drift"),
+      row("mechanisms", "How it adapted", (picked) => this.#pick(picked)),
+    );
+    /** Fill the places beside the charts whose content differs between a live model and a backtest. */
+    this.aside = {
+      prediction: (content) => fill(this.#rows.prediction.aside, content),
+      source: (content) => fill(this.#rows.source.aside, content),
+      drift: (title, content) => fill(this.#rows.drift.aside, h("h3", title), content),
+    };
+  }
+
+  async show(series, view, { alarms = [], exclusions = [] } = {}) {
+    const [config, rows] = [this.#config, this.#rows];
+    const events = (kind) =>
+      series.events.filter((event) => event.kind === kind && event.time >= view.start && event.time <= view.end);
+    const main = (colours) =>
+      isRegression(config) ? predictionFigure(series, view, config, colours) : classesFigure(series, view, colours);
+    this.#shown = { series, view };
+    fill(rows.error.aside, scoreSummary(series, config));
+    fill(rows.drift.below, eventList(events("alarm"), "Alarms that started or ended in this range", view.timestamped));
+    rows.prediction.plot.show((colours) => withInterventions(main(colours), series, view, exclusions, colours), view);
+    rows.error.plot.show((colours) => errorFigure(series, view, config, colours), view);
+    rows.drift.plot.show((colours) => driftFigure(series, view, alarms, colours), view);
+    if (rows.source) {
+      fill(this.#confusion, confusionTable(series.scores));
+      fill(rows.source.below, eventList(events("source"), "Which model answered, and why", view.timestamped));
+      rows.source.plot.show((colours) => movementFigure(series, view, colours), view);
+    }
+    if (this.#picked && (this.#picked.end < view.start || this.#picked.start > view.end)) this.#picked = null;
+    await this.#showSteps();
+  }
+
+  #pick(picked) {
+    this.#picked = picked;
+    this.#showSteps().catch((error) => fill(this.#rows.mechanisms.aside, banner("critical", error.message)));
+  }
+
+  async #showSteps() {
+    const [{ series, view }, picked, { plot, aside }] = [this.#shown, this.#picked, this.#rows.mechanisms];
+    const asked = ++this.#stepsAsked;
+    plot.show((colours) => mechanismFigure(series, view, picked, colours), view);
+    const steps = await this.#stepsIn({ ...view, ...picked });
+    if (asked !== this.#stepsAsked) return;
+    fill(
+      aside,
+      h(
+        "div.heading",
+        h("h3", picked ? "Steps at this mark" : "Last steps in this range"),
+        picked && button("Show the last", () => this.#pick(null)),
+      ),
+      picked && note(span(picked.start, picked.end, view.timestamped)),
+      stepList(steps, this.#config, view.timestamped, Boolean(picked)),
+    );
+  }
+}

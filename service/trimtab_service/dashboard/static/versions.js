@@ -1,0 +1,112 @@
+// The versions tab: approval, and rolling back.
+
+import { may } from "./api.js";
+import { verdictOf } from "./challengers.js";
+import { fill, h } from "./dom.js";
+import { count, counted, moment, words } from "./format.js";
+import { score, scoreName } from "./health.js";
+import { newest } from "./history.js";
+import { card, empty, note, table } from "./widgets.js";
+
+const CAUSES = {
+  adaptation: "Learned from labels",
+  label_free: "Adapted without labels",
+  challenger: "Challenger promoted",
+  repair: "Tag repair changed",
+  rebuild: "Rebuilt from the log",
+};
+
+export function versionsTab(element, model) {
+  const load = newest(model, "versions");
+  return async () => {
+    const [{ items, more }, shadow] = await Promise.all([
+      load(),
+      model.status.proposed_version && model.get("/challengers"),
+    ]);
+    fill(
+      element,
+      approvalCard(model, shadow?.proposal),
+      card(
+        "Versions",
+        items.length ? versionTable(items, model) : empty("The first version comes with the first labels."),
+        more,
+      ),
+    );
+  };
+}
+
+function approvalCard(model, proposal) {
+  const { config, version } = model.status;
+  const toggle = model.action(config.approval ? "Stop requiring approval" : "Require approval", {
+    title: config.approval ? "Stop requiring approval" : "Require approval of new versions",
+    effect: config.approval
+      ? "Each adapted version is served as soon as it is made."
+      : "The version being served stays. Each adapted version waits, scored in shadow, until someone approves it.",
+    act: async (query) => {
+      const { config: current } = await model.get("");
+      await model.send("PUT", "", { query, body: { ...current, approval: !config.approval } });
+    },
+    done: config.approval ? "Approval is no longer required." : "New versions now wait for approval.",
+  });
+  const state = config.approval
+    ? "Adapted versions wait until someone approves them."
+    : "Adapted versions are served without approval.";
+  return h(
+    "section.card",
+    h("div.heading", h("div", h("h2", "Approval"), note(state)), toggle),
+    proposal &&
+      h(
+        "div.heading.proposal",
+        h("div", h("h3", `Version ${count(proposal.version)} waits`), evidence(proposal, version, config)),
+        approve(model, proposal.version),
+      ),
+  );
+}
+
+function evidence(proposal, served, config) {
+  const { labels, challenger, champion } = proposal;
+  const figures = `${scoreName(config)} over ${counted(labels, "label")}: ${score(challenger, config)} when adapting, ${score(champion, config)} as served by version ${count(served)}.`;
+  return [h("p", verdictOf(proposal)), labels > 0 && note(figures)];
+}
+
+const approve = (model, version) =>
+  model.action("Approve", {
+    title: `Approve version ${count(version)}`,
+    effect: "It is served from the next row on.",
+    post: "/promote",
+    body: { version },
+    done: `Version ${count(version)} is served.`,
+  });
+
+function versionTable(versions, model) {
+  const served = model.status.version;
+  const state = ({ version, serving, status, restorable }) => {
+    if (serving) return h("span.badge.unusual", "Served");
+    if (status === "proposed") return version > served ? "Waits for approval" : "Never served";
+    return restorable ? "Can be restored" : h("span.note", "Past retention");
+  };
+  const rollBack = ({ version, serving, status, restorable, created_at: made }) =>
+    restorable &&
+    !serving &&
+    status !== "proposed" &&
+    model.action("Roll back", {
+      title: `Roll back to version ${count(version)}`,
+      label: `Roll back to version ${version}`,
+      effect: `The model as it was on ${moment(made)} is served again, as a new version. The labels that came since are left out of learning. ${
+        model.status.frozen ? "The model stays frozen." : "It goes on adapting to new labels, unless you freeze it."
+      }`,
+      post: "/rollback",
+      body: { version },
+      done: `Rolled back to version ${count(version)}.`,
+    });
+  const columns = [
+    { title: "Version", numeric: true, cell: (row) => count(row.version) },
+    { title: "Made", class: "nowrap", cell: (row) => moment(row.created_at) },
+    { title: "Cause", cell: (row) => CAUSES[row.cause] ?? words(row.cause) },
+    { title: "Algorithm", cell: (row) => row.algorithm },
+    { title: "Labels learned", numeric: true, cell: (row) => count(row.learned) },
+    { title: "State", cell: state },
+    may("admin") && { title: "Decide", class: "end", cell: rollBack },
+  ];
+  return table("Versions", columns, versions, (row) => row.version);
+}
