@@ -65,7 +65,9 @@ def price_of_automation() -> float:
     seconds = {}
     for name, algorithm in CLASSIFIERS.items():
         works = [partial(feed, StrategyAdapter(algorithm, *setting), batches) for setting in TABLE_4]
-        seconds[name] = dict(zip(TABLE_4, in_turns(works)[0], strict=True))
+        # Short runs are noisier, and cheaper to repeat.
+        rounds = 3 if name in ("bBLAST", "bLB") else 10
+        seconds[name] = dict(zip(TABLE_4, in_turns(works, rounds)[0], strict=True))
     rows = []
     for setting, published in TABLE_4.items():
         strategy, correction, folds = setting
@@ -105,15 +107,26 @@ def race(title: str, metric: str, rows: int, works: Mapping[str, Callable[[], fl
     return [seconds[0] / took for took in seconds[1:]]
 
 
-def dwm_against_river() -> float:
-    table, config = table_of("classification/elec2"), {"task": "classification", "algorithm": "dwm"}
+def dwm_loss(batches: Sequence[Batch]) -> float:
+    """The learning alone, which is all that River does: no monitoring, label joins or baselines."""
+    adapter, errors = StrategyAdapter(Dwm(), *AUTOMATED), []
+    state = adapter.learn_batch(None, batches[0]).state
+    for batch in batches[1:]:
+        errors.append(adapter.algorithm.predict(state.deployed, batch.x).argmax(axis=1) != batch.y)
+        state = adapter.learn_batch(state, batch).state
+    return float(np.mean(errors))
+
+
+def dwm_against_river() -> list[float]:
+    batches = batches_of(real_stream("elec2"), BATCH_SIZE)
+    table = table_of("classification/elec2", len(batches) * BATCH_SIZE)
     peer = partial(ensemble.LeveragingBaggingClassifier, tree.HoeffdingTreeClassifier(), n_models=10, seed=0)
     works: dict[str, Callable[[], float]] = {
         "River's LeveragingBagging, 10 trees": partial(river_loss, peer, table),
-        "bDWM, defaults": lambda: backtest(config, table).loss,
-        "bDWM, `label_free.mode=off`": lambda: backtest(config | {"label_free": {"mode": "off"}}, table).loss,
+        "bDWM alone": partial(dwm_loss, batches),
+        "bDWM in `backtest`": lambda: backtest({"task": "classification", "algorithm": "dwm"}, table).loss,
     }
-    return race("Elec2 in `backtest`, XVSelect with correction", "Error rate", len(table), works)[0]
+    return race("Elec2, XVSelect with correction", "Error rate", len(table), works)
 
 
 def sable_against_river() -> float:
@@ -168,10 +181,12 @@ def growth() -> float:
 
 
 def main() -> None:
-    price, dwm, regressor, worst = price_of_automation(), dwm_against_river(), sable_against_river(), growth()
+    price, (alone, in_backtest) = price_of_automation(), dwm_against_river()
+    regressor, worst = sable_against_river(), growth()
     rows = [
         ("bDWM, XVSelect with correction against Custom: at most 12", price, price <= 12),
-        ("bDWM against LeveragingBagging: at least 3", dwm, dwm >= 3),
+        ("bDWM against LeveragingBagging: at least 3", alone, alone >= 3),
+        ("The same with all that `backtest` does", in_backtest, in_backtest >= 3),
         ("SABLE against ARFRegressor: at least 1", regressor, regressor >= 1),
         ("Growth on ten times the stream, default learners: at most 1.5", worst, worst <= 1.5),
     ]

@@ -128,7 +128,8 @@ def _log_joint(counts: Floats, moments: Floats, x: Floats) -> Floats:
     if x.shape[1] != tags:
         raise ValueError("The rows do not have as many columns as those that were learned.")
     scores = np.zeros((experts, len(x), classes))
-    floors, precisions = np.empty(tags), np.empty(tags)
+    # With the rows in the innermost loop, the processor can take several at once.
+    columns, floors, distances = np.ascontiguousarray(x.T), np.empty(tags), np.empty(len(x))
     for expert in range(experts):
         for tag in range(tags):
             seen = mean = scatter = 0.0
@@ -143,18 +144,17 @@ def _log_joint(counts: Floats, moments: Floats, x: Floats) -> Floats:
         for label in range(classes):
             count = counts[expert, label]
             base = 2 * math.log(count) if count > 0 else -2 * _FARTHEST
+            distances[:] = 0.0
             for tag in range(tags):
                 # A feature that never moved says nothing; counted, its first move would drown all the others.
-                precisions[tag] = 0.0
                 if count > 0 and floors[tag] > 1 / _FARTHEST:
-                    precisions[tag] = 1 / (moments[expert, label, 1, tag] / count + floors[tag])
-                    base += math.log(precisions[tag])
+                    mean = moments[expert, label, 0, tag]
+                    precision = 1 / (moments[expert, label, 1, tag] / count + floors[tag])
+                    base += math.log(precision)
+                    for row in range(len(x)):
+                        distances[row] += (columns[tag, row] - mean) * (columns[tag, row] - mean) * precision
             for row in range(len(x)):
-                distance = 0.0
-                for tag in range(tags):
-                    gap = x[row, tag] - moments[expert, label, 0, tag]
-                    distance += gap * gap * precisions[tag]
-                scores[expert, row, label] = (base - min(distance, _FARTHEST)) / 2
+                scores[expert, row, label] = (base - min(distances[row], _FARTHEST)) / 2
     return scores
 
 
