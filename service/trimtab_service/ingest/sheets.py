@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
+from operator import methodcaller
 from typing import Literal
 
 import numpy as np
@@ -190,7 +191,7 @@ def _data_lines(sheet: Sheet, header: int, start: int, context: Context) -> Ints
     keep[_rows_where(cells, [_is_blank] * cells.width)] = False
     for heading in filter(any, sheet.head[header:start]):
         raw = sheet.cells.row(sheet.head.index(heading))
-        keep[_rows_where(cells, [partial(pl.Series.eq_missing, other=cell) for cell in raw])] = False
+        keep[_rows_where(cells, [methodcaller("eq_missing", cell) for cell in raw])] = False
     lines = np.flatnonzero(keep) + start
     footer = 0
     while footer < min(len(lines) - 1, 20) and _is_footer(sheet.row(int(lines[-1 - footer])), sheet.head[start]):
