@@ -35,3 +35,12 @@ def redis_server():
     server = servers.Redis()
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="session", params=["embedded", "scaled"])
+def new_storage(request, tmp_path_factory):
+    """Makes the settings for an empty service: SQLite, or PostgreSQL with Redis."""
+    if request.param == "embedded":
+        return lambda: {"data_dir": tmp_path_factory.mktemp("data")}
+    database, cache = request.getfixturevalue("postgres"), request.getfixturevalue("redis_server")
+    return lambda: {"database_url": database.new_url(), "redis_url": cache.new_url()}

@@ -10,7 +10,7 @@ _SECRETS = re.compile(r"(?<=://)[^/@\s]*:[^/\s]*(?=@)|tt_[\w-]{20,}")
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
 
-class _Json(logging.Formatter):
+class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -27,7 +27,7 @@ class _Json(logging.Formatter):
 
 def configure_logs(level: str) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Json())
+    handler.setFormatter(JsonFormatter())
     # Libraries stay at warning: below it they log URLs and SQL parameters.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("trimtab_service").setLevel(level.upper())

@@ -41,6 +41,11 @@ def program(name, *folders):
     return found
 
 
+def children(pid):
+    found = subprocess.run([program("pgrep"), "-P", str(pid)], capture_output=True).stdout
+    return [int(word) for word in found.split()]
+
+
 class Redis:
     def __init__(self):
         self._program, self._port, self._numbers = program("redis-server"), free_port(), itertools.count()
@@ -83,6 +88,11 @@ class Postgres:
         """Without a checkpoint, as in a crash."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
+
+    def refuse_writes(self):
+        """Until it is started again, no process of the server can write to a file."""
+        for pid in (self.process.pid, *children(self.process.pid)):
+            subprocess.run([program("prlimit"), f"--pid={pid}", "--fsize=0:"], capture_output=True, **self._as)
 
     def remove(self):
         self.stop()

@@ -42,7 +42,7 @@ def restore(service: Service, file: Path, replace: bool, progress: Progress) -> 
         _copy_if_sound(file, copy)
         with closing(Database(f"sqlite:///{copy}")) as backup:
             backup.migrate()
-            with backup.read() as source, service.db.write() as target:
+            with backup.read() as source, service.db.write(long=True) as target:
                 if not replace and (present := models.every(target)):
                     raise ConflictError(
                         f"The database already has models, such as {present[0].name!r}. Restore into an empty one, "

@@ -11,10 +11,11 @@ from typing import Any
 from trimtab.adapter import Note
 from trimtab.monitoring.scores import Tally, merged
 from trimtab_service.core.advance.summarise import Buckets, coarser, note_sums
+from trimtab_service.core.blocks import runs
 
 MOST_ROWS, MOST_LABELS = 1500, 600
 """Up to this many are given one by one."""
-LINE_POINTS, BAR_POINTS, ERROR_POINTS = 1200, 200, 80
+LINE_POINTS, BAR_POINTS, ERROR_POINTS = 1000, 200, 80
 _FINEST_TIME = 125_000
 
 
@@ -60,6 +61,17 @@ class Axis:
     def mechanisms(self, buckets: Buckets, width: int) -> dict[str, Any]:
         width = self.width(BAR_POINTS, width)
         return self.columns(coarser(buckets, width), width, "mechanisms", "corrections")
+
+    def alarms(self, placed: Iterable[tuple[int, Note]], on_before: Iterable[str] = ()) -> list[list[int]]:
+        """The spans in which any alarm was on, from their starts and ends in order. Each kind has one at a time."""
+        since, spans = dict.fromkeys(on_before, self.low), []
+        for place, note in placed:
+            if note["state"] == "start":
+                since.setdefault(note["alarm"], place)
+            elif note["alarm"] in since:
+                spans.append((since.pop(note["alarm"]), place))
+        joined = runs([*spans, *((start, self.high) for start in since.values())], self.width(LINE_POINTS))
+        return [[start // self.unit, end // self.unit] for start, end in joined]
 
 
 def _line_point(sums: Tally) -> Tally:

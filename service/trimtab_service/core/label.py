@@ -14,7 +14,7 @@ from trimtab_service.core.export import iso_time
 from trimtab_service.core.filing import OUTCOMES, Filing
 from trimtab_service.core.lanes import champion, left_out
 from trimtab_service.core.model import Model, Plan, find_model, locked, look_up, parse_config
-from trimtab_service.core.predict import refuse_if_behind
+from trimtab_service.core.predict import is_long, refuse_if_behind
 from trimtab_service.core.service import Service
 from trimtab_service.core.spans import Span, places
 from trimtab_service.ingest.labels import read_labels
@@ -36,7 +36,7 @@ def post_labels(service: Service, name: str, body: bytes) -> dict[str, Any]:
     refuse_if_behind(service, found)
     warnings = Warnings()
     upload = read_labels(body, parse_config(found.config), warnings)
-    with locked(service, found.id) as model:
+    with locked(service, found.id, long=is_long(body)) as model:
         results = upload.results
         if upload.batch_id is not None:
             results = _of_batch(model, upload.batch_id, upload.values or [], upload.skipped)

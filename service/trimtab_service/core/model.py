@@ -178,9 +178,9 @@ def under_lock(connection: Connection, model_id: int, now: int) -> Iterator[Mode
 
 
 @contextmanager
-def locked(service: Service, model_id: int, interrupt: bool = False) -> Iterator[Model]:
+def locked(service: Service, model_id: int, interrupt: bool = False, long: bool = False) -> Iterator[Model]:
     """`interrupt` is for changes after which an advance that is under way must not publish."""
-    with service.db.write() as connection:
+    with service.db.write(long) as connection:
         if interrupt:
             # The worker takes its locks in this order too.
             models.interrupt(connection, model_id)
@@ -190,4 +190,4 @@ def locked(service: Service, model_id: int, interrupt: bool = False) -> Iterator
 
 
 def controlled(service: Service, name: str) -> AbstractContextManager[Model]:
-    return locked(service, look_up(service, name).id, interrupt=True)
+    return locked(service, look_up(service, name).id, interrupt=True, long=True)

@@ -14,6 +14,7 @@ from trimtab.errors import SnapshotError, Warnings
 from trimtab.readings import Events, Readings, Table
 from trimtab_service.core import blocks, serving
 from trimtab_service.core.blocks import Block
+from trimtab_service.core.clock_slips import without_clock_slips
 from trimtab_service.core.errors import ConflictError, OverloadedError, UnavailableError
 from trimtab_service.core.filing import Filing
 from trimtab_service.core.model import DAMAGE, RECONFIGURED, Model, find_model, locked, parse_config
@@ -39,7 +40,7 @@ def post_batch(service: Service, name: str, body: bytes, batch_id: str | None = 
             # Loading is slow, so it is done before the lock is taken.
             with service.db.read() as connection:
                 serving.served(service, connection, found.id, found.version)
-        with locked(service, found.id) as model:
+        with locked(service, found.id, long=is_long(body)) as model:
             digest = _digest(upload.readings) if batch_id else ""
             earlier = (
                 sql.find_one(model.connection, schema.batches, model_id=model.id, batch_id=batch_id)
@@ -51,6 +52,11 @@ def post_batch(service: Service, name: str, body: bytes, batch_id: str | None = 
             return _accept(service, model, upload.readings, batch_id or uuid.uuid4().hex, digest, warnings)
     except SnapshotError as error:
         raise report_damage(service, found, error) from error
+
+
+def is_long(body: bytes) -> bool:
+    """Whether storing it may take many seconds. A small body that is not plain JSON may be packed."""
+    return len(body) > 2**20 or not body.startswith(b"{")
 
 
 def refuse_if_behind(service: Service, found: Record) -> None:
@@ -73,6 +79,7 @@ def _accept(
     service: Service, model: Model, readings: Readings, batch_id: str, digest: str, warnings: Warnings
 ) -> dict[str, Any]:
     before = model.context.feed
+    readings = without_clock_slips(readings, before, model.now, warnings)
     items: list[dict[str, Any]] = []
     if readings.tags or readings.targets:
         admitted = admit(before, readings, model.config, lambda *span: blocks.stored_rows(model, *span), warnings)

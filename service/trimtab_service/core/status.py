@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import median
+from statistics import median_low
 from typing import Any
 
 import orjson
@@ -41,7 +41,7 @@ def fleet(service: Service, caller: Caller, counters: bool = False) -> list[dict
             lanes[lane.model_id].append(lane)
     now = service.now()
     described = [
-        describe(row, lanes[row.id], now) | ({"counters": row.summary} if counters else {})
+        describe(row, lanes[row.id], now) | ({"counters": row.summary | {"examined": row.examined}} if counters else {})
         for row in found
         if caller.sees(row.name)
     ]
@@ -114,7 +114,7 @@ def describe(found: Record, lanes: Sequence[Record], now: int) -> dict[str, Any]
             "stale_after_seconds": max(_LEAST_STALE, 5 * pulse.feed_gap) / SECOND,
             "label_age_seconds": age(pulse.labels_at),
             "rows_since_label": pulse.rows_since_label,
-            "labels_overdue_after_rows": int(max(config.label_free.patience, 3 * median(pulse.label_gaps or [0]))),
+            "labels_overdue_after_rows": max(config.label_free.patience, 3 * median_low(pulse.label_gaps or [0])),
         },
         "inputs": learning.get("inputs"),
         "label_free": label_free,

@@ -12,11 +12,23 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 from trimtab.errors import TrimtabError
 
 _MIGRATION_LOCK = 0x7472696D
-_WAIT_SECONDS = 20
+_WAIT_SECONDS = 15
+# PostgreSQL ends a transaction that is silent for this long, so that a paused process cannot keep a model locked.
+_IDLE_TIMEOUT, _BRIEF_SECONDS, _LONG_SECONDS = "idle_in_transaction_session_timeout", 10, 600
+_LOCK_NOT_AVAILABLE = "55P03"
+_END_STALLED = text("""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user AND application_name = 'trimtab-writer'
+      AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - :seconds * interval '1 s'
+""")
 
 
 class StorageError(TrimtabError):
     """The database cannot be reached or written just now. The transaction may not have committed."""
+
+
+class _LockedError(StorageError):
+    pass
 
 
 class Database:
@@ -30,10 +42,8 @@ class Database:
             self._reader, self._writer = self._sqlite_engine("BEGIN"), self._sqlite_engine("BEGIN IMMEDIATE")
         else:
             self.url = make_url(address).set(drivername="postgresql+psycopg")
-            self._reader, self._writer = (
-                self._postgres_engine("REPEATABLE READ"),
-                self._postgres_engine("READ COMMITTED"),
-            )
+            self._reader = self._postgres_engine("trimtab-reader", "REPEATABLE READ", _LONG_SECONDS)
+            self._writer = self._postgres_engine("trimtab-writer", "READ COMMITTED", _BRIEF_SECONDS)
         # SQLite's own way of waiting for a writer is to sleep and try again.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
 
@@ -54,22 +64,21 @@ class Database:
         event.listen(engine, "begin", lambda connection: connection.connection.driver_connection.execute(begin))
         return engine
 
-    def _postgres_engine(self, isolation: str) -> Engine:
+    def _postgres_engine(self, name: str, isolation: str, idle_seconds: int) -> Engine:
         engine = create_engine(
             self.url,
             isolation_level=isolation,
-            connect_args={"connect_timeout": 5},
-            max_overflow=5,
+            connect_args={"connect_timeout": 5, "application_name": name},
+            pool_size=10,
+            max_overflow=0,
+            pool_use_lifo=True,
             pool_timeout=_WAIT_SECONDS,
             hide_parameters=True,
         )
 
         @event.listens_for(engine, "connect")
         def set_up(connection: Any, _: Any) -> None:
-            # A process that is paused while it holds a model's lock must not stop the others for long.
-            connection.execute(
-                f"SET lock_timeout = '{_WAIT_SECONDS}s'; SET idle_in_transaction_session_timeout = '30s'"
-            )
+            connection.execute(f"SET lock_timeout = '{_WAIT_SECONDS}s'; SET {_IDLE_TIMEOUT} = '{idle_seconds}s'")
             connection.commit()
 
         return engine
@@ -81,10 +90,22 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """A transaction that is on disk when the block ends."""
-        with _as_storage_error(), self._turn, self._writer.begin() as connection:
-            yield connection
+    def write(self, long: bool = False) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends. A `long` one may compute for minutes."""
+        try:
+            with _as_storage_error(), self._turn, self._writer.begin() as connection:
+                if long and not self.sqlite:
+                    connection.exec_driver_sql(f"SET LOCAL {_IDLE_TIMEOUT} = '{_LONG_SECONDS}s'")
+                yield connection
+        except _LockedError:
+            self.end_stalled()
+            raise
+
+    def end_stalled(self) -> None:
+        """End the writers that have stopped halfway through a statement, which PostgreSQL's own timeouts miss."""
+        if not self.sqlite:
+            with self.read() as connection:
+                connection.execute(_END_STALLED, {"seconds": _BRIEF_SECONDS})
 
     def migrate(self) -> None:
         """Bring the schema up to date, or refuse one that a newer release wrote."""
@@ -127,4 +148,5 @@ def _as_storage_error() -> Iterator[None]:
     except (exc.IntegrityError, exc.ProgrammingError, exc.DataError):
         raise
     except exc.DBAPIError as error:
-        raise StorageError(f"The database is not available: {str(error.orig).splitlines()[0]}") from error
+        kind = _LockedError if getattr(error.orig, "sqlstate", None) == _LOCK_NOT_AVAILABLE else StorageError
+        raise kind(f"The database is not available: {str(error.orig).splitlines()[0]}") from error

@@ -21,12 +21,15 @@ _DUE = (
     .order_by(progress.c.advanced_at)
     .limit(1000)
 )
-_LEASE = (
-    update(progress)
+# A model whose progress is locked is being committed, perhaps by a paused worker. Others must not wait for that.
+_FREE = (
+    select(progress.c.model_id)
     .where(progress.c.model_id == bindparam("id"), progress.c.busy_until <= bindparam("now"))
     .where(progress.c.examined < select(models.c.head).where(models.c.id == bindparam("id")).scalar_subquery())
-    .values(busy_until=bindparam("until"))
+    .with_for_update(skip_locked=True, key_share=True)
+    .correlate(None)
 )
+_LEASE = update(progress).where(progress.c.model_id.in_(_FREE)).values(busy_until=bindparam("until"))
 
 
 def by_name(connection: Connection, name: str) -> Record | None:

@@ -92,6 +92,7 @@ class Advancer:
                     self.advance(model_id)
                 if time.monotonic() - tidied > _TIDY_SECONDS:
                     tidied = time.monotonic()
+                    self._service.db.end_stalled()
                     retention.tidy_due(self._service)
             except StorageError as error:
                 logger.warning("The worker must wait: %s", error)

@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint faults
+
+install: .venv/.installed
+
+# An editable install copies the migrations, so a new one needs another install.
+.venv/.installed: pyproject.toml constraints.txt $(wildcard migrations/*.py migrations/versions/*.py)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Trimtab needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+demo: install
+	$(BIN)/trimtab demo
+
+test: install
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+faults: install
+	FAULT_ROUNDS=5 $(BIN)/pytest --capture no tests/faults

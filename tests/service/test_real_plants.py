@@ -1,0 +1,41 @@
+"""Public data, replayed over HTTP."""
+
+import json
+
+import pytest
+
+from tests.support.api import Remote, ok
+from tests.support.data import data_frame
+from tests.support.feeds import minute, plant, values
+from tests.support.processes import trimtab
+from trimtab import Table, backtest
+
+
+def test_sable_follows_a_gas_turbine_exactly_as_in_the_backtest(server, tmp_path):
+    frame, file = data_frame("regression/gas_turbine_nox", 6000), tmp_path / "nox.csv"
+    frame.write_csv(file)
+    model, settings = Remote(server), ("--set", "task=regression", "--set", "algorithm=sable")
+    trimtab("replay", file, "--url", server.url, "--model", model.name, *settings)
+    inputs = frame.drop("target")
+    table = Table(tuple(inputs.columns), inputs.to_numpy(), targets=frame["target"].to_list())
+    expected = backtest({"task": "regression", "algorithm": "sable"}, table)
+    assert values(ok(model.get("/predictions", limit=6000))["predictions"])[50:] == expected.predicted[50:].tolist()
+    assert model.settle()["metrics"]["mae"] == pytest.approx(expected.summary()["mae"])
+    assert expected.summary()["mae"] <= 4.0
+
+
+def test_a_replay_with_a_lab_file_honours_result_times_and_can_be_run_again(server, tmp_path):
+    rows, labels = plant(600)
+    readings, lab = tmp_path / "readings.csv", tmp_path / "lab.csv"
+    events = (f"{row['timestamp']},{tag},{row[tag]}" for row in rows for tag in "abc")
+    readings.write_text("\n".join(["time,tag,value", *events]))
+    lines = [f"S{row},{minute(row)},{minute(row + 25)},{labels[row]}" for row in range(0, 560, 10)]
+    lines += [f"S200,{minute(200)},{minute(300)},{labels[200] + 0.3}", f"S205,{minute(205)},{minute(230)},<0.01"]
+    lab.write_text("\n".join(["sample_id,sampled_at,result_at,result", *lines]))
+    model, given = Remote(server), (readings, "--lab", lab, "--set", "task=regression", "--set", "input.interval=1m")
+    for _ in range(2):
+        assert "600 rows and 57 labels" in trimtab("replay", *given, "--url", server.url, "--model", model.name).stdout
+    issued = ok(model.get("/predictions"))["predictions"]
+    errors = [abs(issued[row]["value"] - labels[row] - 0.3 * (row == 200)) for row in range(120, 560, 10)]
+    summary = json.loads(trimtab("backtest", *given, "--json").stdout)
+    assert (summary["rows_scored"], summary["mae"]) == (len(errors), pytest.approx(sum(errors) / len(errors)))
