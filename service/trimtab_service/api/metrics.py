@@ -2,10 +2,18 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from importlib.metadata import version
 from itertools import accumulate
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client import (
+    CollectorRegistry,
+    Histogram,
+    Info,
+    ProcessCollector,
+    disable_created_metrics,
+    generate_latest,
+)
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -13,16 +21,23 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from trimtab_service.core.advance.compute import LATENCY_BOUNDS
 
 _MOST_TAGS, _MOST_CLASSES = 5, 20
+# Tags below this take turns as the worst by chance, and each turn would leave Prometheus one more series.
+_LEAST_TAG_DRIFT = 0.5
+_HEALTH = ("ok", "notice", "warning", "critical")
 _ALARMS = ("t2", "spe", "tag", "error")
 _METHODS = ("GET", "PUT", "POST", "DELETE")
 _HELP = {
-    "model_info": "Always 1; the labels say what the model is and does.",
-    "version": "The version that is served.",
+    "model_info": "Always 1; the labels say what the model is.",
+    "model_mode": "Always 1; the label says what the model is doing.",
+    "model_health": "0 is ok, 1 a notice, 2 a warning and 3 critical.",
+    "model_version": "The version that is served.",
+    "model_frozen": "1 while the model is frozen.",
     "rows_total": "Rows predicted.",
     "labels": "Labels on file.",
-    "labels_learned": "Labels that the served version has learned.",
+    "learned_labels": "Labels that the served version has learned.",
     "backlog_events": "Events that the worker has not examined.",
-    "waiting": "Labels that wait, by what for.",
+    "examined_events_total": "Events that the worker has examined.",
+    "waiting_labels": "Labels that wait, by what for.",
     "scored_labels": "Labels that the window's figures cover.",
     "mae": "Mean absolute error of the issued predictions.",
     "rmse": "Root mean squared error of the issued predictions.",
@@ -32,18 +47,18 @@ _HELP = {
     "baseline_accuracy": "Accuracy without a model, at the real label delay.",
     "class_recall": f"Share of a class's labels that were caught, for the {_MOST_CLASSES} worst classes.",
     "running": "1 while the running condition holds.",
-    "frozen": "1 while the model is frozen.",
     "feed_age_seconds": "Time since readings last came.",
     "feed_stale_after_seconds": "The feed age that counts as stale, from the feed's own pace.",
     "label_age_seconds": "Time since a label last came.",
     "rows_since_label": "Running rows since a label last came.",
     "labels_overdue_after_rows": "The rows since a label that count as overdue, from the lab's own pace.",
     "frozen_tags": "Tags that have stopped moving.",
-    "input_drift": "Hotelling T2 and SPE, as multiples of their limits.",
-    "tag_drift": f"A tag's residual as a multiple of its limit, for the {_MOST_TAGS} worst tags.",
-    "alarm": "1 while the alarm stands.",
+    "tag_frozen": f"Always 1; names up to {_MOST_TAGS} of the tags that have stopped moving.",
+    "input_drift_ratio": "Hotelling T2, SPE and the worst tag's residual, as multiples of their limits.",
+    "tag_drift_ratio": f"A tag's residual over its limit, for the {_MOST_TAGS} worst from {_LEAST_TAG_DRIFT} up.",
+    "alarm": "1 while the alarm stands. A tag alarm also names its tag.",
     "kl_divergence": "How far the last batch moved the inputs, the class boundaries, and both.",
-    "pointwise_drift": "The mean distance that the last batch's rows moved.",
+    "pointwise_drift": "How far the last batch moved its rows' class probabilities, on average.",
     "label_free_serving": "1 while answers come from adaptation without labels.",
     "needs_labels": "1 while the model asks for labels.",
     "mechanism_choices_total": "Adaptation steps, by the mechanism chosen.",
@@ -60,10 +75,12 @@ class RequestMetrics:
     """What only this process knows."""
 
     def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
+        Info("trimtab_build", "The release of Trimtab.", registry=self.registry).info({"version": version("trimtab")})
         ProcessCollector(namespace="trimtab", registry=self.registry)
         self.seconds = Histogram(
-            "trimtab_request_seconds",
+            "trimtab_http_request_duration_seconds",
             "Time until a reply starts, including the wait of a long poll.",
             ("method", "route", "status"),
             buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10),
@@ -101,7 +118,7 @@ class _Models(Collector):
             for name, text in _HELP.items()
         }
         latency = HistogramMetricFamily(
-            "trimtab_adaptation_seconds", "Time that a learning step took.", labels=["model"]
+            "trimtab_adaptation_duration_seconds", "Time that a learning step took.", labels=["model"]
         )
         for model in self._models:
             for name, value, labels in (*_state(model), *_accuracy(model), *_drift(model)):
@@ -115,14 +132,17 @@ class _Models(Collector):
 
 def _state(model: dict[str, Any]) -> Iterator[Reading]:
     config, counts, feed = model["config"], model["counts"], model["feed"]
-    yield "model_info", 1, {"task": config["task"], "algorithm": config["algorithm"], "mode": model["mode"]}
+    yield "model_info", 1, {"task": config["task"], "algorithm": config["algorithm"]}
+    yield "model_mode", 1, {"mode": model["mode"]}
     plain = {
-        "version": model["version"],
+        "model_health": _HEALTH.index(model["health"]),
+        "model_version": model["version"],
         "rows_total": counts["rows"],
         "labels": counts["labels"],
-        "labels_learned": counts["learned"],
+        "learned_labels": counts["learned"],
         "backlog_events": model["pending"],
-        "frozen": model["frozen"],
+        "examined_events_total": model["counters"]["examined"],
+        "model_frozen": model["frozen"],
         "feed_age_seconds": feed["age_seconds"],
         "feed_stale_after_seconds": feed["stale_after_seconds"],
         "frozen_tags": len(feed["frozen_tags"]),
@@ -133,7 +153,8 @@ def _state(model: dict[str, Any]) -> Iterator[Reading]:
         **{key: feed[key] for key in ("running", "label_age_seconds", "rows_since_label", "labels_overdue_after_rows")},
     }
     yield from ((name, value, {}) for name, value in plain.items())
-    yield from (("waiting", count, {"reason": reason}) for reason, count in model["waiting"].items())
+    yield from (("tag_frozen", 1, {"tag": tag}) for tag in feed["frozen_tags"][:_MOST_TAGS])
+    yield from (("waiting_labels", count, {"reason": reason}) for reason, count in model["waiting"].items())
     yield from (("mechanism_choices_total", count, {"mechanism": name}) for name, count in counts["mechanisms"].items())
 
 
@@ -152,13 +173,20 @@ def _accuracy(model: dict[str, Any]) -> Iterator[Reading]:
 
 def _drift(model: dict[str, Any]) -> Iterator[Reading]:
     if (inputs := model["inputs"]) is not None:
-        standing = {alarm["alarm"] for alarm in inputs["alarms"]}
-        yield from (("alarm", alarm in standing, {"alarm": alarm}) for alarm in _ALARMS)
-        yield from (("input_drift", inputs[name], {"statistic": name}) for name in ("t2", "spe"))
-        yield from (("tag_drift", tag["score"], {"tag": tag["tag"]}) for tag in inputs["tags"][:_MOST_TAGS])
+        standing = {alarm["alarm"]: alarm["tag"] for alarm in inputs["alarms"]}
+        for alarm in _ALARMS:
+            named = {"tag": tag} if (tag := standing.get(alarm)) else {}
+            yield "alarm", alarm in standing, {"alarm": alarm, **named}
+        tags = {tag["tag"]: tag["score"] for tag in inputs["tags"][:_MOST_TAGS]}
+        scores = {"t2": inputs["t2"], "spe": inputs["spe"], "tag": max(tags.values(), default=None)}
+        yield from (("input_drift_ratio", score, {"statistic": name}) for name, score in scores.items())
+        yield from (
+            ("tag_drift_ratio", score, {"tag": tag}) for tag, score in tags.items() if score >= _LEAST_TAG_DRIFT
+        )
     if (drift := model["drift"]) is not None:
         yield "pointwise_drift", drift["pointwise_drift"]["mean"], {}
-        yield from (("kl_divergence", drift[f"kl_{of}"], {"of": of}) for of in ("feature", "conditional", "joint"))
+        for distribution in ("feature", "conditional", "joint"):
+            yield "kl_divergence", drift[f"kl_{distribution}"], {"distribution": distribution}
     if (label_free := model["label_free"]) is not None:
         yield "label_free_serving", label_free["source"] != "supervised", {}
         yield "needs_labels", label_free["needs_labels"], {}

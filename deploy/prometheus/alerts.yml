@@ -1,0 +1,149 @@
+# The thresholds are those of a model's own `attention` list; docs/monitoring.md says what to do about each alert.
+# Every replica reports the same figures for a model, so each rule reduces them to one.
+# The last line of each model rule keeps it quiet while the plant is shut down.
+groups:
+  - name: trimtab-service
+    rules:
+      - alert: TrimtabDown
+        expr: max by (job) (up{job="trimtab"}) == 0 or absent(up{job="trimtab"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus cannot read Trimtab's metrics.
+          description: Check the service, its database and the metrics key. No other alert can fire meanwhile.
+
+      - alert: TrimtabReplicaDown
+        expr: up{job="trimtab"} == 0 and on (job) up == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The replica {{ $labels.instance }} does not answer."
+          description: The others still serve. Read its log, and start it again.
+
+  - name: trimtab-models
+    rules:
+      - alert: TrimtabStaleFeed
+        expr: |
+          max by (job, model) (trimtab_feed_age_seconds > trimtab_feed_stale_after_seconds)
+          unless on (job, model) trimtab_running == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.model }} has had no readings for {{ $value | humanizeDuration }}."
+          description: Its last prediction is out of date. Check the collector, its key and the historian.
+
+      - alert: TrimtabAdaptationFailing
+        expr: |
+          max by (job, model) (trimtab_adaptation_failing == 1)
+          unless on (job, model) trimtab_running == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.model }} fails to adapt."
+          description: Its last good version still predicts. The model's page and the worker's log give the cause.
+
+      - alert: TrimtabBacklog
+        expr: |
+          max by (job, model) (trimtab_backlog_events > 5000)
+          unless on (job, model) trimtab_model_mode{mode="rebuilding"}
+          unless on (job, model) trimtab_running == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.model }} is {{ $value | printf "%.0f" }} events behind.'
+          description: It learns late. Unless history is being loaded, add a worker.
+
+      # A slow feed takes days to build up a backlog, so a dead worker has a rule of its own.
+      - alert: TrimtabWorkerStalled
+        expr: |
+          max by (job, model) (trimtab_backlog_events > 0)
+          unless on (job, model) changes(trimtab_examined_events_total[5m]) > 0
+          unless on (job, model) trimtab_model_mode{mode="rebuilding"}
+          unless on (job, model) trimtab_adaptation_failing == 1
+          unless on (job, model) trimtab_running == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "No worker takes up the work of {{ $labels.model }}."
+          description: It predicts, but learns nothing. Check that a worker runs and reaches the database.
+
+      - alert: TrimtabWorseThanBaseline
+        expr: |
+          max by (job, model) (
+            (
+              trimtab_mae{window="recent"} > 1e-9
+                > ignoring (baseline) 1.2 * trimtab_baseline_mae{window="recent", baseline="last_label"}
+              or
+              1 - trimtab_accuracy{window="recent"}
+                > ignoring (baseline) 1.2 * (1.02 - trimtab_baseline_accuracy{window="recent", baseline="last_label"})
+            )
+            and trimtab_scored_labels >= 20
+          )
+          unless on (job, model) trimtab_running == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model }} lately does worse than holding the last lab result."
+          description: Rely on the lab for now. Look for a faulty sensor, a wrong lab result or a wrong dead time.
+
+      - alert: TrimtabFrozenTag
+        expr: |
+          max by (job, model, tag) (trimtab_tag_frozen)
+          unless on (job, model) trimtab_running == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.tag }} has stopped moving, so {{ $labels.model }} does not learn."
+          description: Check the sensor and its interface. If it may stand still, add it to input.frozen_exempt.
+
+      - alert: TrimtabLabelsOverdue
+        expr: |
+          max by (job, model) (trimtab_rows_since_label > trimtab_labels_overdue_after_rows)
+          unless on (job, model) (trimtab_model_mode{mode="label_free"} unless ignoring (mode) trimtab_needs_labels == 1)
+          unless on (job, model) trimtab_running == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.model }} has had no label for {{ $value | printf "%.0f" }} rows.'
+          description: Its accuracy is unknown. Check the link to the lab, or take a sample.
+
+      - alert: TrimtabAdaptingWithoutLabels
+        expr: |
+          max by (job, model) (trimtab_rows_since_label > trimtab_labels_overdue_after_rows)
+          and on (job, model) (trimtab_model_mode{mode="label_free"} unless ignoring (mode) trimtab_needs_labels == 1)
+          unless on (job, model) trimtab_running == 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: '{{ $labels.model }} has had no label for {{ $value | printf "%.0f" }} rows, and adapts without.'
+          description: Send a few samples to the lab when you can, to confirm that it is still right.
+
+      - alert: TrimtabSensorDrift
+        expr: |
+          max by (job, model, tag) (trimtab_alarm{alarm="tag"} == 1)
+          unless on (job, model) trimtab_running == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.tag }} disagrees with the other inputs of {{ $labels.model }}."
+          description: Check that sensor. If it reads true, the process has changed, so take a lab sample.
+
+      - alert: TrimtabInputDrift
+        expr: |
+          max by (job, model) (trimtab_alarm{alarm=~"t2|spe"} == 1)
+          unless on (job, model) trimtab_running == 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "The inputs of {{ $labels.model }} are unlike those it learned from."
+          description: Its predictions may still be right. Take a lab sample to find out.
+
+      - alert: TrimtabErrorRising
+        expr: |
+          max by (job, model) (trimtab_alarm{alarm="error"} == 1)
+          unless on (job, model) trimtab_running == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The errors of {{ $labels.model }} have grown."
+          description: Check the lab and the process.

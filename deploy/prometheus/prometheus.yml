@@ -1,0 +1,20 @@
+global:
+  scrape_interval: 30s
+  evaluation_interval: 30s
+
+rule_files:
+  - alerts.yml
+
+scrape_configs:
+  # TrimtabDown looks for this job name. List every replica under it: the rules count each model once.
+  - job_name: trimtab
+    authorization:
+      credentials_file: /run/secrets/metrics_key
+    static_configs:
+      - targets: ["api:8000"]
+
+# To be told of alerts, name your Alertmanager:
+# alerting:
+#   alertmanagers:
+#     - static_configs:
+#         - targets: ["alertmanager:9093"]
