@@ -53,6 +53,7 @@ class _Chart:
             "baseline_names": BASELINE_NAMES,
             "drift": self.axis.drift(notes, width),
             "mechanisms": self.axis.mechanisms(notes, width),
+            "alarms": self.axis.alarms(event for event in events if event[1]["kind"] == "alarm"),
             "events": self._timed(events[:_MOST_EVENTS]),
             "events_left_out": len(events[_MOST_EVENTS:]),
             "steps": self._timed(_some_steps(placed, width)),

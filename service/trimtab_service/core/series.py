@@ -31,7 +31,8 @@ from trimtab_service.core.wording import BASELINE_NAMES, verdict
 from trimtab_service.storage import histories, log
 from trimtab_service.storage.sql import Record
 
-_MOST_EVENTS = 100
+_MOST_EVENTS, _MOST_STEPS = 100, 20
+_FAR = 2**62
 # A fast feed fills a short span with few rollups. The log is then read instead, as long as it takes no more than this.
 _READ_ROWS, _READ_BLOCKS, _READ_LABELS, _READ_NOTES = 60_000, 4_000, 10_000, 1_200
 
@@ -76,7 +77,9 @@ class _Chart:
             "baseline_names": BASELINE_NAMES,
             "drift": self.axis.drift(*self._notes(rows, "inputs", "drift")),
             "mechanisms": self.axis.mechanisms(*self._notes(rows, "adaptation")),
-            "events": self._events(),
+            "alarms": self._alarms(),
+            "events": self._newest(_MOST_EVENTS, "alarm", "source", "audit"),
+            "steps": self._newest(_MOST_STEPS, "first_fit", "adaptation", "quarantine"),
         }
 
     def _rollups(self, series: str) -> Buckets:
@@ -145,11 +148,23 @@ class _Chart:
         }
         return self.axis.columns(rates, width, "labels", "model", LAST_LABEL, usual)
 
-    def _events(self) -> list[dict[str, Any]]:
-        found = self._records(("alarm", "source", "audit", "quarantine"), _MOST_EVENTS)
+    def _alarms(self) -> list[list[int]]:
+        def in_order(records: Sequence[Record]) -> list[Record]:
+            return sorted(records, key=lambda record: (record.place, record.seq))
+
+        low, model = self.axis.low, self.found.id
+        within = self._records(("alarm",), _READ_NOTES)
+        # With more alarms than are read, what was on before the span says nothing about the first of those.
+        most_before = _MOST_EVENTS if len(within) < _READ_NOTES else 0
+        before = histories.newest_of_kind(self.connection, model, "alarm", -_FAR, low - 1, most_before)
+        states = {record.data["alarm"]: record.data["state"] for record in in_order(before)}
+        on_before = [alarm for alarm, state in states.items() if state == "start"]
+        return self.axis.alarms(((record.place, record.data) for record in in_order(within)), on_before)
+
+    def _newest(self, most: int, *kinds: str) -> list[dict[str, Any]]:
         return [
             {**describe_record(record, self.axis.timestamped), "time": record.place // self.axis.unit}
-            for record in sorted(found, key=lambda record: record.seq)
+            for record in sorted(self._records(kinds, most), key=lambda record: record.seq)
         ]
 
 

@@ -4,19 +4,13 @@ import { fill, h } from "./dom.js";
 import { tagScores } from "./drift.js";
 import { NOTHING, ZONE, count, counted, percent, span, words } from "./format.js";
 import { isRegression, ownScore, purpose, score, scoreName } from "./health.js";
-import { STEPS_SHOWN } from "./steps.js";
 import { Trends } from "./trends.js";
 import { banner, bars, button, empty, note, tile, warningList } from "./widgets.js";
 
 export function showBacktest(parent, series, signal) {
   const { config, scores, timestamped } = series;
   const toolbar = h("div.toolbar");
-  const stepsIn = ({ start, end }) =>
-    series.steps
-      .filter(({ time }) => time >= start && time <= end)
-      .slice(-STEPS_SHOWN)
-      .reverse();
-  const trends = new Trends(config, signal, { stepsIn, onZoom: show });
+  const trends = new Trends(config, signal, { stepsIn: () => series.steps, onZoom: show });
 
   function show(from = series.start, to = series.end) {
     const [start, end] = [Math.max(Math.floor(from), series.start), Math.min(Math.ceil(to), series.end)];

@@ -82,7 +82,8 @@ function challengerTable(challengers, model) {
   const { config } = model.status;
   const differences = ({ settings }) => {
     const differs = ([key, value]) => value != null && JSON.stringify(value) !== JSON.stringify(config[key]);
-    const spelled = ([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value, null, 1)}`;
+    const spelled = ([key, value]) =>
+      value?.constructor === Object ? `${key} (${Object.entries(value).map(spelled).join(", ")})` : `${key} ${value}`;
     return Object.entries(settings).filter(differs).map(spelled).join("; ") || "The same settings as the champion";
   };
   const actions = ({ name }) =>

@@ -41,7 +41,11 @@ export function classesFigure(series, view, colours) {
   return {
     height: Math.max(LEAST_HEIGHT, LANE_PIXELS * names.length),
     yaxis: { range: [0, names.length], dtick: 1, showticklabels: false },
-    annotations: laneNames(names, (lane) => floor(lane) + FULL, colours),
+    annotations: laneNames(
+      names.map((name) => (Number.isNaN(Number(name)) ? name : `Class ${name}`)),
+      (lane) => floor(lane) + FULL,
+      colours,
+    ),
     shapes: withoutLabels,
     traces: [
       {

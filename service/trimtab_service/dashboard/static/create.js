@@ -84,17 +84,19 @@ export function createForm(files, config, signal, onCreated) {
   return place;
 }
 
-/** Each request waits until the one before is learned, so the stored predictions are those of a live run. */
+/** Each batch waits until all before it is learned, so the stored predictions are those of a live run. */
 async function loadHistory(name, files, config, signal, report) {
+  const learned = () => patiently(() => request("GET", modelPath(name), { query: { wait: WAIT_SECONDS }, signal }));
   const warn = (event) => event.preventDefault();
   addEventListener("beforeunload", warn);
   report();
   try {
     await trial("feed", files, config, signal, async ({ route, body, done, total }) => {
+      if (route === "batches") await learned();
       await patiently(() => request("POST", modelPath(name, `/${route}`), { body, signal }));
-      await patiently(() => request("GET", modelPath(name), { query: { wait: WAIT_SECONDS }, signal }));
       report(done, total);
     });
+    await learned();
   } finally {
     removeEventListener("beforeunload", warn);
   }

@@ -13,8 +13,7 @@ const SCORES = [
 ];
 const MOST_TAGS = 5;
 
-/** `open` are the alarms that are on now. They may have begun before the range. */
-export function driftFigure(series, view, open, colours) {
+export function driftFigure(series, view, colours) {
   const list = points(series.drift, view).filter((point) => point.t2 != null);
   if (!list.length) return { empty: "The inputs were not watched in this range. Watching starts after 200 rows." };
   const describe = (point) =>
@@ -26,9 +25,9 @@ export function driftFigure(series, view, open, colours) {
   }));
   const top = Math.max(2.2, ...list.flatMap((point) => SCORES.map(([key]) => 1.3 * point[key])));
   const ticks = top > 1000 ? [1, 100, 1e4] : top > 10 ? [0, 1, 10, 100] : [0, 1, 2, 5];
-  const alarms = alarmSpans(series.events, view, open).map(([start, end]) =>
-    shaded(start, end, colours["warning-shade"]),
-  );
+  const alarms = series.alarms
+    .filter(([start, end]) => start <= view.end && end >= view.start)
+    .map(([start, end]) => shaded(start, end, colours["warning-shade"]));
   const limit = {
     type: "line",
     xref: "paper",
@@ -58,24 +57,6 @@ export function driftFigure(series, view, open, colours) {
       alarms.length > 0 && ["alarm", "Alarm"],
     ],
   };
-}
-
-/** Spans in which any alarm was on, joined where they overlap. */
-function alarmSpans(events, view, open) {
-  const spans = new Map();
-  const id = (alarm) => `${alarm.alarm} ${alarm.since_row}`;
-  for (const alarm of open) spans.set(id(alarm), [view.start, view.end]);
-  for (const event of events.filter(({ kind }) => kind === "alarm")) {
-    const [start] = spans.get(id(event)) ?? [view.start];
-    spans.set(id(event), event.state === "start" ? [event.time, view.end] : [start, event.time]);
-  }
-  const joined = [];
-  for (const [start, end] of [...spans.values()].sort((a, b) => a[0] - b[0])) {
-    if (start > view.end || end < view.start) continue;
-    if (start <= joined.at(-1)?.[1]) joined.at(-1)[1] = Math.max(joined.at(-1)[1], end);
-    else joined.push([start, end]);
-  }
-  return joined;
 }
 
 export function movementFigure(series, view, colours) {

@@ -9,7 +9,7 @@ const EXAMPLE_TAGS = 3;
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 export function connectTab(element, model) {
-  return () => {
+  return async () => {
     const settings = h("pre", { tabindex: 0 }, JSON.stringify(model.status.config, null, 2));
     fill(
       element,

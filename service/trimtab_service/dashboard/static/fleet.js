@@ -53,7 +53,7 @@ function entry(model) {
         score(ownScore(metrics.recent), config),
         baseline != null && `${score(baseline, config)} by holding the last result`,
       ),
-      fact("Last label received", ...labelAge(model)),
+      fact("Last label", ...labelAge(model)),
       fact(
         "Last reading",
         feed.age_seconds == null ? "None yet" : ago(feed.age_seconds),

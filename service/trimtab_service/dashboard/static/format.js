@@ -22,6 +22,17 @@ export function number(value, digits = 4) {
   return size >= 10 ** (digits - 1) - 0.5 ? count(value) : size ? value.toPrecision(digits) : "0";
 }
 
+/** A prediction and its bounds to the same decimals, and enough of them to tell the bounds apart. */
+export function estimate(value, lower, upper) {
+  const size = Math.max(Math.abs(value), Math.abs(lower), Math.abs(upper));
+  if (!(upper > lower) || size >= 1e9 || size < 1e-4) return [value, lower, upper].map((each) => number(each));
+  const decimals = Math.min(
+    Math.max(3 - Math.floor(Math.log10(size)), 1 - Math.floor(Math.log10(upper - lower)), 0),
+    8,
+  );
+  return [value, lower, upper].map((each) => (decimals ? each.toFixed(decimals) : count(each)));
+}
+
 /** A reading or a class, as it was sent but for the noise in a float's last digits. */
 export function reading(value) {
   if (value == null) return NOTHING;

@@ -44,6 +44,7 @@ class ModelPage {
   #latest = null;
   #live = null;
   #tab = null;
+  #stream = null;
   #signal;
   #refresher;
 
@@ -51,7 +52,7 @@ class ModelPage {
     [this.name, this.#signal] = [name, signal];
     main.append(h("div.stack", this.#head, this.#body));
     this.#refresher = new Refresher(() => this.#load(), signal, IDLE);
-    signal.addEventListener("abort", () => this.#tab?.leaving.abort());
+    signal.addEventListener("abort", () => this.#forget());
   }
 
   get(path, query) {
@@ -74,39 +75,49 @@ class ModelPage {
   }
 
   showTab(id) {
-    this.#tab?.leaving.abort();
-    this.#tab = { id, leaving: new AbortController() };
-    this.#body.replaceChildren();
-    if (this.status) this.#render();
+    this.#openTab(id);
+    this.#render();
     this.refresh();
   }
 
+  #openTab(id) {
+    this.#tab?.leaving.abort();
+    this.#tab = { id, leaving: new AbortController(), element: h("div.stack", this.status && loading()) };
+    this.#body.replaceChildren(this.#tab.element);
+  }
+
   async #load() {
-    const first = !this.status;
     try {
       this.status = await this.get("");
     } catch (error) {
       if (![403, 404, 422].includes(error.status)) throw error;
-      this.#body.hidden = true;
+      this.#forget();
       return fill(this.#head, banner("warning", error.message, h("a", { href: "#/" }, "All models")));
     }
     if (this.#signal.aborted) return;
-    if (first) this.#follow();
+    this.#stream ??= this.#follow();
     if (this.status.counts.rows) this.#take(await this.get("/predictions/latest"));
-    this.#body.hidden = false;
     this.#render();
+    if (this.#signal.aborted) return;
     const tab = this.#tab;
-    if (tab.leaving.signal.aborted) return;
-    tab.update ??= TABS.get(tab.id)[1](this.#body.appendChild(h("div.stack", loading())), this, tab.leaving.signal);
-    await tab.update();
+    tab.update ??= TABS.get(tab.id)[1](tab.element, this, tab.leaving.signal);
+    await tab.update().catch((error) => tab.leaving.signal.aborted || Promise.reject(error));
+  }
+
+  /** The page was left, or the model is gone. One of the same name may yet take its place. */
+  #forget() {
+    this.#stream?.abort();
+    this.status = this.#stream = this.#latest = null;
+    this.#openTab(this.#tab.id);
   }
 
   #follow() {
-    follow(this.name, this.#signal, {
+    const stream = new AbortController();
+    follow(this.name, stream.signal, {
       onState: (live) => {
         this.#live = live;
         this.#refresher.soon();
-        if (!this.#body.hidden) this.#render();
+        this.#render();
       },
       onMessage: (message) => {
         this.#refresher.soon();
@@ -115,6 +126,7 @@ class ModelPage {
         this.#render();
       },
     });
+    return stream;
   }
 
   /** Backfilled rows come later, but are not the latest. */
@@ -125,6 +137,7 @@ class ModelPage {
 
   #render() {
     const { status } = this;
+    if (!status) return;
     const link = (tab, text, attributes) => h("a", { href: `#/models/${this.name}/${tab}`, ...attributes }, text);
     const remedy = ({ code }) => REMEDIES[code] && link(...REMEDIES[code]);
     const tabs = [...TABS].map(([id, [title]]) => link(id, title, { "aria-current": id === this.#tab.id && "page" }));

@@ -128,6 +128,7 @@ class Wizard {
       outcome,
     );
     if (!survey) return;
+    this.#settings.element.open = false;
     outcome.append(surveyView(survey, this.#settings));
     const form = targetForm(survey, this.#choices, {
       onChange: () => this.#reset(BACKTEST),

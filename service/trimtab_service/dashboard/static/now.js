@@ -1,7 +1,7 @@
 // The figures at the top of a model's page.
 
 import { h } from "./dom.js";
-import { NOTHING, count, counted, number, percent, placeOf, reading, withUnits, words } from "./format.js";
+import { NOTHING, count, counted, estimate, percent, placeOf, reading, withUnits, words } from "./format.js";
 import { isRegression, labelAge, ownScore, score, scoreName } from "./health.js";
 import { flagged, tile } from "./widgets.js";
 
@@ -55,7 +55,7 @@ function prediction(latest, config) {
       caveat,
     );
   }
-  const interval =
-    lower != null && `${number(lower)} to ${number(upper)} (${percent(config.intervals.level, 0)} interval)`;
-  return tile("Prediction", withUnits(number(value), config.units), interval, placeOf(latest), caveat);
+  const [middle, low, high] = estimate(value, lower, upper);
+  const interval = lower != null && `${low} to ${high} (${percent(config.intervals.level, 0)} interval)`;
+  return tile("Prediction", withUnits(middle, config.units), interval, placeOf(latest), caveat);
 }

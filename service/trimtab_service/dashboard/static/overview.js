@@ -7,7 +7,6 @@ import { feedingGuide } from "./feeding.js";
 import { number, percent } from "./format.js";
 import { plotlyLoaded } from "./plot.js";
 import { Range, asQuery } from "./range.js";
-import { STEPS_SHOWN } from "./steps.js";
 import { Trends } from "./trends.js";
 import { banner, bars, card, empty, note } from "./widgets.js";
 
@@ -41,8 +40,7 @@ export function overviewTab(element, model, signal) {
     const [series] = await Promise.all([model.get("/series", asQuery(view)), plotlyLoaded()]);
     if (signal.aborted) return;
     if (!trends) {
-      const stepsIn = async (within) =>
-        (await model.get("/adaptations", { ...asQuery(within), newest: true, limit: STEPS_SHOWN })).adaptations;
+      const stepsIn = async (within) => (await model.get("/series", asQuery(within))).steps;
       trends = new Trends(status.config, signal, { stepsIn, onZoom: (start, end) => range.zoom(start, end) });
       element.replaceChildren(toolbar, trends.element);
     }
@@ -52,7 +50,7 @@ export function overviewTab(element, model, signal) {
       status.inputs?.ready ? tagScores(status.inputs.tags) : empty("Watching starts after 200 rows."),
     );
     if (status.label_free) trends.aside.source(whoAnswers(status.label_free));
-    await trends.show(series, view, { alarms: status.inputs?.alarms, exclusions: status.exclusions });
+    trends.show(series, view, status.exclusions);
     await explain(status);
   };
 }

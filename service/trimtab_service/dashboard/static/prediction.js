@@ -1,6 +1,6 @@
 // A soft sensor's chart: the prediction, its interval, and the labels at their sample times.
 
-import { counted, number, percent, reading, withUnits, words } from "./format.js";
+import { counted, estimate, number, percent, reading, withUnits, words } from "./format.js";
 import { area, known, line, markers, points, quantile, scale } from "./marks.js";
 import { hover } from "./plot.js";
 
@@ -27,15 +27,16 @@ export function predictionFigure(series, view, config, colours) {
     yaxis: { range },
     traces: [
       area(rows, "lower", "upper", colours.band),
+      dense && markers(used, value, { size: 4, color: colours.muted }, describe),
       line(throughExtremes(rows), "y", { color: colours.series }, (row) => describeRow(row, config)),
-      markers(used, value, { size: dense ? 3.5 : used.length > 150 ? 4.5 : 6, color: colours.text }, describe),
+      !dense && markers(used, value, { size: used.length > 150 ? 4.5 : 6, color: colours.text }, describe),
       markers(unused, value, { size: 9, symbol: "x-thin", line: { width: 2, color: colours.warning } }, describe),
       markers(beyond, edge, { size: 11, symbol: arrows, color: colours.warning }, describe),
     ],
     legend: [
       ["line", "Prediction"],
       rows.some((row) => row.lower != null) && ["band", `${percent(config.intervals.level, 0)} interval`],
-      used.length > 0 && ["dot", dense ? "Highest and lowest labels" : "Label"],
+      used.length > 0 && (dense ? ["dot.faint", "Highest and lowest labels"] : ["dot", "Label"]),
       unused.length > 0 && ["cross", "Held or left out"],
       beyond.length > 0 && ["arrow", "Off the scale"],
     ],
@@ -79,10 +80,11 @@ function throughExtremes(rows) {
 }
 
 function describeRow(row, { units }) {
+  const [middle, low, high] = estimate(row.mean, row.lower, row.upper);
   return hover(
     row.when,
-    `Prediction ${withUnits(number(row.mean), units)}`,
+    `Prediction ${withUnits(middle, units)}`,
     row.min !== row.max && `${counted(row.rows, "row")}, ${number(row.min)} to ${number(row.max)}`,
-    row.lower != null && `Interval ${number(row.lower)} to ${number(row.upper)}`,
+    row.lower != null && `Interval ${low} to ${high}`,
   );
 }

@@ -26,12 +26,16 @@ export class Range {
 
   get view() {
     const end = this.#end ?? this.last;
-    return { start: Math.max(end - this.#length, this.first), end, timestamped: this.timestamped };
+    return {
+      start: Math.max(end - this.#length + (this.timestamped ? 0 : 1), this.first),
+      end,
+      timestamped: this.timestamped,
+    };
   }
 
   zoom(start, end) {
     const [from, to] = [Math.max(Math.floor(start), this.first), Math.min(Math.ceil(end), this.last)];
-    if (from < to) this.#set(to - from, to);
+    if (from < to) this.#set(to - from + 1, to);
   }
 
   #set(length, end) {

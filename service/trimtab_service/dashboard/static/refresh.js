@@ -15,6 +15,7 @@ export class Refresher {
   #due = Infinity;
   #running = false;
   #restUntil = 0;
+  #lastTook = 0;
   #lastGood = null;
   #asked = null;
 
@@ -67,7 +68,10 @@ export class Refresher {
     }
     if (!this.#signal.aborted) showTrouble(trouble);
     const [now, asked] = [performance.now(), this.#asked];
-    this.#restUntil = now + Math.min(Math.max(LEAST_REST, REST_FOR_WORK * (now - started)), MOST_REST);
+    // One slow run, such as the first, says little about the next.
+    const usual = Math.min(now - started, this.#lastTook);
+    this.#lastTook = now - started;
+    this.#restUntil = now + Math.min(Math.max(LEAST_REST, REST_FOR_WORK * usual), MOST_REST);
     [this.#running, this.#asked] = [false, null];
     this.#schedule(asked ? asked() : Math.max(now + this.#idle, this.#restUntil));
   }

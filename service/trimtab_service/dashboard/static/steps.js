@@ -1,13 +1,13 @@
 // How the model adapted: a timeline of mechanisms and corrections, and the reason for each step.
 
 import { h } from "./dom.js";
-import { count, counted, number, percent, place, placeOf } from "./format.js";
+import { count, counted, number, percent, place } from "./format.js";
 import { isRegression } from "./health.js";
 import { laneNames, markers, points, shaded } from "./marks.js";
 import { hover } from "./plot.js";
 import { bars, empty, note } from "./widgets.js";
 
-export const STEPS_SHOWN = 20;
+const STEPS_SHOWN = 20;
 const [MOST_LANES, LANE_PIXELS] = [12, 34];
 const CORRECTED = "Corrected in hindsight";
 
@@ -46,7 +46,7 @@ export function mechanismFigure(series, view, picked, colours) {
   const size = marks.map((point) => 3 + 4 * Math.sqrt(point.times / point.steps));
   const square = { symbol: "square", size, color: colours.series, opacity: 1, line: { width: 0 } };
   return {
-    height: Math.max(180, 32 + LANE_PIXELS * lanes.length),
+    height: Math.max(210, 32 + LANE_PIXELS * lanes.length),
     yaxis: { range: [0, lanes.length], dtick: 1, showticklabels: false },
     annotations: laneNames(
       lanes.map((name) => `${name} (${count(totals.get(name))})`),
@@ -79,7 +79,12 @@ export function mechanismFigure(series, view, picked, colours) {
   };
 }
 
-export function stepList(steps, config, timestamped, firstOpen) {
+/** The last of `every` step that lie in a span, the newest first. */
+export function stepList(every, { start, end, timestamped }, config, firstOpen) {
+  const steps = every
+    .filter(({ time }) => time >= start && time <= end)
+    .slice(-STEPS_SHOWN)
+    .reverse();
   if (!steps.length) return empty("No steps.");
   const item = (step, index) =>
     h(
@@ -87,7 +92,7 @@ export function stepList(steps, config, timestamped, firstOpen) {
       { "data-key": `${step.id} ${firstOpen}`, open: firstOpen && !index },
       h(
         "summary",
-        h("time", "time" in step ? place(step.time, timestamped) : placeOf(step)),
+        h("time", place(step.time, timestamped)),
         h(
           "span",
           { first_fit: "First fit", quarantine: "Set aside" }[step.kind] ?? step.mechanism,

@@ -19,9 +19,8 @@ export class Trends {
   #confusion = h("div");
   #shown;
   #picked = null;
-  #stepsAsked = 0;
 
-  /** `stepsIn(span)` gives the newest adaptations in a span; `onZoom(start, end)` hears a drag across any chart. */
+  /** `stepsIn(span)` finds the steps behind a mark that is clicked; `onZoom(start, end)` hears a drag across any chart. */
   constructor(config, signal, { stepsIn, onZoom }) {
     [this.#config, this.#stepsIn] = [config, stepsIn];
     const row = (id, title, onPick) => {
@@ -35,7 +34,7 @@ export class Trends {
       "div.stack",
       row("prediction", config.target + units),
       classes && row("source", "How far the classes move"),
-      row("error", classes ? "Share of wrong answers" : `Mean error${units}`),
+      row("error", classes ? "Share of wrong answers" : `Error against labels${units}`),
       classes && h("section.card", h("h2", "Confusion counts"), this.#confusion),
       row("drift", "Input drift"),
       row("mechanisms", "How it adapted", (picked) => this.#pick(picked)),
@@ -48,7 +47,7 @@ export class Trends {
     };
   }
 
-  async show(series, view, { alarms = [], exclusions = [] } = {}) {
+  show(series, view, exclusions = []) {
     const [config, rows] = [this.#config, this.#rows];
     const events = (kind) =>
       series.events.filter((event) => event.kind === kind && event.time >= view.start && event.time <= view.end);
@@ -59,27 +58,29 @@ export class Trends {
     fill(rows.drift.below, eventList(events("alarm"), "Alarms that started or ended in this range", view.timestamped));
     rows.prediction.plot.show((colours) => withInterventions(main(colours), series, view, exclusions, colours), view);
     rows.error.plot.show((colours) => errorFigure(series, view, config, colours), view);
-    rows.drift.plot.show((colours) => driftFigure(series, view, alarms, colours), view);
+    rows.drift.plot.show((colours) => driftFigure(series, view, colours), view);
     if (rows.source) {
       fill(this.#confusion, confusionTable(series.scores));
       fill(rows.source.below, eventList(events("source"), "Which model answered, and why", view.timestamped));
       rows.source.plot.show((colours) => movementFigure(series, view, colours), view);
     }
     if (this.#picked && (this.#picked.end < view.start || this.#picked.start > view.end)) this.#picked = null;
-    await this.#showSteps();
+    this.#showSteps();
   }
 
-  #pick(picked) {
-    this.#picked = picked;
-    this.#showSteps().catch((error) => fill(this.#rows.mechanisms.aside, banner("critical", error.message)));
+  async #pick(mark) {
+    try {
+      const within = mark && { ...this.#shown.view, ...mark };
+      this.#picked = within && { ...within, steps: await this.#stepsIn(within) };
+      this.#showSteps();
+    } catch (error) {
+      fill(this.#rows.mechanisms.aside, banner("critical", error.message));
+    }
   }
 
-  async #showSteps() {
+  #showSteps() {
     const [{ series, view }, picked, { plot, aside }] = [this.#shown, this.#picked, this.#rows.mechanisms];
-    const asked = ++this.#stepsAsked;
     plot.show((colours) => mechanismFigure(series, view, picked, colours), view);
-    const steps = await this.#stepsIn({ ...view, ...picked });
-    if (asked !== this.#stepsAsked) return;
     fill(
       aside,
       h(
@@ -88,7 +89,7 @@ export class Trends {
         picked && button("Show the last", () => this.#pick(null)),
       ),
       picked && note(span(picked.start, picked.end, view.timestamped)),
-      stepList(steps, this.#config, view.timestamped, Boolean(picked)),
+      stepList((picked ?? series).steps, picked ?? view, this.#config, Boolean(picked)),
     );
   }
 }

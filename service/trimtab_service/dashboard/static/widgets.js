@@ -42,7 +42,8 @@ export function table(label, columns, rows, key = () => null) {
   const shown = columns.filter(Boolean);
   const kind = (column) => ({ class: column.numeric ? "numeric" : column.class });
   const head = shown.map((column) => h("th", { scope: "col", ...kind(column) }, column.title));
-  const cells = (row) => shown.map((column) => h("td", kind(column), column.cell(row)));
+  const cells = (row) =>
+    shown.map((column) => h("td", { "data-title": column.title, ...kind(column) }, h("div", column.cell(row))));
   const body = rows.map((row) => h("tr", { "data-key": key(row) }, cells(row)));
   const region = { role: "region", "aria-label": label, tabindex: 0 };
   return h("div.scroll", region, h("table", h("thead", h("tr", head)), h("tbody", body)));

@@ -1,0 +1,137 @@
+from contextlib import closing
+
+import numpy as np
+import orjson
+import pytest
+
+from tests.support.bench import Bench
+from tests.support.feeds import minute, plant
+from trimtab import Table, backtest
+from trimtab.errors import InputError
+from trimtab_service.core import blocks, predict, series
+from trimtab_service.core.backtest_series import backtest_series
+from trimtab_service.core.columns import LINE_POINTS, Axis
+from trimtab_service.core.service import Service
+from trimtab_service.core.spans import Span
+from trimtab_service.core.trial import Trial, run_step
+from trimtab_service.core.wording import verdict
+from trimtab_service.settings import Settings
+
+ROWS, SPIKE = 6000, 4321
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with closing(Service.open(Settings(data_dir=tmp_path_factory.mktemp("data")))) as opened:
+        yield opened
+
+
+def chart(model, start=None, end=None):
+    return series.series(model.service, model.name, Span(start, end))
+
+
+def known(values):
+    return [value for value in values if value is not None]
+
+
+@pytest.mark.parametrize("seconds", [None, 1, 60, 5400])
+def test_a_spike_of_one_row_survives_any_span(service, seconds):
+    model, (rows, labels) = Bench(service, {"task": "regression"}), plant(ROWS, timed=False)
+    if seconds:
+        rows = [{"timestamp": minute(index * seconds / 60), **row} for index, row in enumerate(rows)]
+    rows[SPIKE]["b"] += 12
+    model.teach(rows[:100], labels[:100])
+    issued = [item["value"] for item in model.post(rows[100:])["predictions"]]
+    scored = model.work()["metrics"]["scored"]
+    assert np.argmax(issued) == SPIKE - 100
+
+    whole = chart(model)
+    line = whole["predictions"]
+    assert 50 < len(line["time"]) <= LINE_POINTS + 1
+    assert (max(known(line["max"])), sum(line["rows"])) == (max(issued), ROWS)
+    assert whole["scores"]["scored"] == sum(whole["errors"]["labels"]) == scored
+    near = chart(model, *(rows[row].get("timestamp", row) for row in (SPIKE - 5, SPIKE + 5)))["predictions"]
+    assert (near["width"], near["mean"]) == (0, issued[SPIKE - 105 : SPIKE - 94])
+
+
+def test_the_log_is_not_read_past_a_bound_even_while_the_worker_is_behind(service, monkeypatch):
+    model = Bench(service, {"task": "regression"})
+    times = blocks.iso_times(1_740_000_000_000_000 + 100_000 * np.arange(70_000))
+    body = {"columns": ["timestamp", "a"], "data": [[time, 1.0] for time in times]}
+    predict.post_batch(service, model.name, orjson.dumps(body))
+    monkeypatch.setattr(series.log, "blocks_by_place", lambda *_: pytest.fail("read the log"))
+    assert chart(model)["predictions"]["time"] == []
+
+
+def test_a_span_without_rows_is_empty(service):
+    model = Bench(service, {"task": "classification"})
+    assert chart(model)["predictions"]["time"] == []
+    model.teach(*plant(100, task="classification"))
+    for span in ((minute(-90), minute(-60)), (minute(500), minute(600))):
+        data = chart(model, *span)
+        assert data["predictions"]["time"] == data["labels"]["time"] == []
+        assert sum(chart(model)["predictions"]["rows"]) == 100
+
+
+def test_an_alarm_shades_only_the_time_that_it_was_on(service):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(1500, 1)) + 0.2 * random.normal(size=(1500, 4))
+    x[1000:, 0] += 4
+    model = Bench(service, {"task": "regression"})
+    model.post([dict(zip("abcd", row, strict=True)) for row in x.tolist()])
+    model.work()
+    start, end = chart(model)["alarms"][-1]
+    assert 1000 <= start < 1100
+    assert end > 1200
+    assert chart(model, 1150, 1200)["alarms"] == [[1150, 1200]]
+    assert chart(model, 900, 990)["alarms"] == []
+
+
+def test_alarms_of_different_kinds_join():
+    def note(alarm, state):
+        return {"alarm": alarm, "state": state}
+
+    notes = [(10, note("tag", "start")), (20, note("t2", "end")), (30, note("tag", "end")), (80, note("spe", "start"))]
+    assert Axis(0, 100, False).alarms(notes, ["t2"]) == [[0, 30], [80, 100]]
+
+
+def test_a_backtest_keeps_its_extremes_and_its_mean_error():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(3000, 2))
+    result = backtest({"task": "regression", "batch_size": 250}, Table(("a", "b"), x, targets=x.sum(axis=1).tolist()))
+    data = backtest_series(result)
+    assert len(data["predictions"]["time"]) <= LINE_POINTS
+    assert min(known(data["predictions"]["min"])) == np.nanmin(result.predicted)
+    assert max(data["labels"]["max"]) == result.truth.max()
+    assert np.average(data["errors"]["model"], weights=data["errors"]["labels"]) == pytest.approx(result.loss)
+
+
+def tried(step, data, lab="", **settings):
+    said = []
+    run_step(step, Trial(settings, data.encode(), lab.encode()), said.append)
+    return said
+
+
+def test_reading_offers_every_column_as_a_target():
+    lines = [f"{minute(2 * row)},{'Bad' if row == 3 else row / 2},{row % 2},{'xy'[row % 2]}-grade" for row in range(9)]
+    lab = f"sample_id,analysis,sampled_at,result\nS1,C4,{minute(2)},1.5\nS1,C4,{minute(2)},1.6\nS2,C4,{minute(99)},1.7"
+    (survey,) = tried("read", "\n".join(["timestamp,flow,target,grade", *lines]), lab)
+    flow, target = survey["tags"]
+    assert [flow[key] for key in ("count", "missing", "min", "max", "task")] == [8, 1, 0, 4, "regression"]
+    assert (target["name"], target["task"], survey["text_columns"]) == ("target", "classification", ["grade"])
+    assert survey["times"]["spacing"] == 120_000
+    assert [survey["analyses"][0][key] for key in ("name", "results", "within_readings", "repeats")] == ["C4", 2, 1, 1]
+    with pytest.raises(InputError, match=r"^In the lab file"):
+        tried("read", "a,b\n1,2\n3,4", "{")
+
+
+def test_progress_is_throttled_and_warnings_reach_the_result():
+    data = "\n".join(["a,target", "Bad,1", *(f"{row % 7},{row % 7 + 0.5}" for row in range(300))])
+    *progress, result = tried("backtest", data, batch_size=2)
+    assert 90 < len(progress) <= 101
+    assert progress[-1]["done"] == progress[-1]["total"] == 301
+    assert "bad_value" in [warning["code"] for warning in result["scores"]["warnings"]]
+
+
+def test_a_small_error_does_not_read_as_none():
+    assert "99% below" in verdict({"accuracy": 0.999, "baselines": {"majority": 0.5}})

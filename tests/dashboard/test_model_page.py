@@ -1,0 +1,152 @@
+from playwright.sync_api import expect
+
+from tests.support.api import Remote, ok
+from tests.support.browsing import HOSTILE
+from tests.support.feeds import minute, plant
+
+SENSOR = {"task": "regression", "units": "wt%"}
+
+
+def test_a_new_row_arrives_over_the_websocket_even_after_a_break(server, visit):
+    model, (rows, labels) = Remote(server, SENSOR), plant(104)
+    model.teach(rows[:100], labels[:100])
+    visit.page.add_init_script(
+        "WebSocket = class extends WebSocket { constructor(url) { super(url); window.socket = this; } };"
+    )
+    page = visit.open(server, f"models/{model.name}")
+    expect(page.get_by_text("Live", exact=True)).to_be_visible()
+    expect(visit.tile("Prediction")).to_contain_text("4 Mar 2025, 02:39:00")
+
+    # From here on, polling can only repeat the old prediction.
+    stale = ok(model.get("/predictions/latest"))
+    page.route("**/predictions/latest", lambda route: route.fulfill(json=stale))
+    (issued,) = model.predict(rows[100:101])
+    expect(visit.tile("Prediction")).to_contain_text(f"{issued['value']:.2f} wt%")
+    expect(page.locator(".toolbar")).to_contain_text("01:00 to 02:40 (Europe/Amsterdam)")
+    page.wait_for_function(
+        "value => document.querySelector('.js-plotly-plot').data.some(({ y }) => y.includes(value))",
+        arg=issued["value"],
+    )
+
+    with page.expect_websocket(lambda socket: "after=now" not in socket.url):
+        page.evaluate("socket.close()")
+        model.predict(rows[101:])
+    expect(visit.tile("Prediction")).to_contain_text("02:43:00")
+
+
+def test_freeze_roll_back_and_resume_are_audited(server, visit):
+    model, (rows, labels) = Remote(server, SENSOR), plant(200)
+    model.teach(rows[:150], labels[:150])
+    page = visit.open(server, f"models/{model.name}/versions")
+    visit.change("Freeze", "The analyser is being serviced")
+    expect(page.locator(".badge", has_text="Frozen")).to_be_visible()
+    model.teach(rows[150:], labels[150:])
+    assert model.settle()["version"] == 3
+
+    visit.change("Roll back to version 1", HOSTILE)
+    expect(page.get_by_role("row").filter(has_text="Served")).to_contain_text("Rollback")
+    expect(visit.tile("Version served")).to_contain_text("50 labels learned")
+    visit.change("Resume")
+    status = model.settle()
+    assert (status["version"], status["frozen"]) == (4, False)
+
+    visit.tab("Audit log")
+    entries = page.get_by_role("region", name="Audit log").get_by_role("row")
+    expect(entries).to_contain_text(["Resumed", "Rolled back from version 3 to 1", "The analyser is being serviced"])
+    expect(entries.nth(2)).to_contain_text(f"{HOSTILE}Shift B")
+    assert visit.shows_no_markup()
+
+
+def test_a_held_label_stays_off_the_scale_until_someone_decides(server, visit):
+    model, (rows, labels) = Remote(server, SENSOR), plant(160)
+    model.teach(rows[:150], labels[:150])
+    model.predict(rows[150:])
+    ok(model.post("/labels", {"rows": [{"timestamp": minute(155), "value": 2000}]}))
+    assert model.settle()["waiting"]["held_labels"] == 1
+    page = visit.open(server, f"models/{model.name}")
+    low, high = visit.drawn("prediction")["layout"]["yaxis"]["range"]
+    assert low < min(labels[:150]) < max(labels[:150]) < high < 40
+    expect(visit.chart("prediction")).to_contain_text("Off the scale")
+
+    expect(visit.point_at(visit.chart("mechanisms").locator(".point").first)).to_contain_text("Click for the reason")
+    page.mouse.down()
+    page.mouse.up()
+    expect(visit.chart("mechanisms").locator("details[open]")).to_contain_text("02:39:00")
+
+    page.get_by_role("link", name="Review").click()
+    visit.change("Discard the label of 4 Mar 2025, 03:35:00")
+    expect(page.get_by_text("Held for a decision")).to_be_hidden()
+    visit.change("Release the label of 4 Mar 2025, 03:35:00")
+    assert model.settle()["counts"]["learned"] == 151
+
+    visit.change("Exclude a span", start="2025-03-04T01:10", end="2025-03-04T01:19")
+    status = model.settle()
+    assert (status["exclusions"][0]["start"], status["counts"]["learned"]) == (minute(10), 141)
+    visit.change("Lift the exclusion of 4 Mar 2025, 01:10:00 to 01:19:00")
+    assert model.settle()["counts"]["learned"] == 151
+
+
+def test_approval_and_challengers_on_a_model_without_times(server, visit):
+    model, (rows, labels) = Remote(server, SENSOR), plant(350, timed=False)
+    model.teach(rows[:300], labels[:300], size=100)
+    page = visit.open(server, f"models/{model.name}/versions")
+    visit.change("Require approval")
+    model.teach(rows[300:], labels[300:])
+    waiting = model.settle()["proposed_version"]
+    visit.change("Approve")
+    assert model.settle()["version"] == waiting
+
+    visit.tab("Challengers")
+    visit.change("Add a challenger", name="local", algorithm="sable", settings='{"folds": 3}')
+    model.settle()
+    expect(page.get_by_role("row").filter(has_text="local")).to_contain_text("folds 3")
+    visit.change("Promote local")
+    visit.change("Remove previous")
+    status = model.settle()
+    assert (status["config"]["algorithm"], status["challengers"]) == ("sable", [])
+    assert all(entry["who"].startswith("Shift B") for entry in ok(model.get("/audit"))["audit"][1:])
+
+    visit.tab("Trends")
+    visit.button("200 rows").click()
+    expect(page.locator(".toolbar")).to_contain_text("rows 150 to 349")
+    visit.button("‹ Earlier").click()
+    expect(page.locator(".toolbar")).to_contain_text("rows 50 to 249")
+
+
+def test_names_stay_text_and_fit_a_phone(server, visit):
+    model = Remote(server, {"task": "classification", "target": f"y{HOSTILE}"})
+    rows, labels = plant(300, task="classification")
+    for row, label in zip(rows, labels, strict=True):
+        row[HOSTILE], row[f"y{HOSTILE}"] = row.pop("b"), {"high": f"c{HOSTILE}", "low": "__proto__"}[label]
+    for part in (rows[:100], rows[100:]):
+        model.predict(part)
+        model.settle()
+    page = visit.open(server, f"models/{model.name}")
+    expect(visit.chart("prediction").locator("aside")).to_contain_text(HOSTILE)
+    expect(visit.chart("drift").locator("aside")).to_contain_text(HOSTILE)
+    expect(page.get_by_role("region", name="Confusion counts")).to_contain_text(f"Predicted c{HOSTILE}")
+    expect(visit.chart("prediction").locator(".annotation-text")).to_contain_text(["__proto__", f"c{HOSTILE}"[:39]])
+    expect(visit.point_at(visit.chart("prediction").locator(".bars .point").last)).to_contain_text(f"c{HOSTILE}")
+    assert visit.shows_no_markup()
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.get_by_label("Theme").select_option("dark")
+    page.wait_for_function("() => document.documentElement.scrollWidth <= 360")
+    assert visit.drawn("error")["layout"]["hoverlabel"]["bgcolor"] == "rgb(29, 34, 40)"
+    visit.tab("Connect")
+    expect(page.get_by_text("Send labels")).to_be_visible()
+    visit.tab("Models")
+    expect(page.get_by_role("listitem").filter(has_text=model.name)).to_contain_text(f"Classifier for y{HOSTILE}")
+    assert visit.shows_no_markup()
+
+
+def test_time_ticks_are_round_local_times_across_a_change_of_the_clocks(server, visit):
+    page = visit.open(server)
+    ticks = """async ([start, end]) => {
+        const { timeTicks } = await import("./dashboard/static/ticks.js");
+        return timeTicks(Date.parse(start), Date.parse(end), 5).ticktext;
+    }"""
+    night = page.evaluate(ticks, ["2025-10-25T22:00Z", "2025-10-26T02:00Z"])
+    assert night == ["26 Oct", "01:00", "02:00", "02:00", "03:00"]
+    year = page.evaluate(ticks, ["2024-11-20T00:00Z", "2025-11-20T00:00Z"])
+    assert year == ["Jan 2025", "Apr 2025", "Jul 2025", "Oct 2025"]

@@ -1,0 +1,70 @@
+"""A browser tab, used as a person would, that keeps note of errors and requests."""
+
+from playwright.sync_api import expect
+
+HOSTILE = "<img src=x onerror=alert(1)><b>T</b>&amp;</script>"
+
+
+class Visit:
+    def __init__(self, page):
+        self.page, self.errors, self._requests, self._homes = page, [], [], ["data:", "blob:"]
+        page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("dialog", lambda dialog: (self.errors.append(f"A script opened {dialog.type}"), dialog.dismiss()))
+        page.on("request", lambda request: self._requests.append(request.url))
+        page.on("websocket", lambda socket: self._requests.append(socket.url.replace("ws", "http", 1)))
+
+    def open(self, server, address=""):
+        self._homes.append(f"{server.url}/")
+        self.page.goto(f"{server.url}/#/{address}")
+        return self.page
+
+    def open_file(self, path):
+        self._homes.append(path.as_uri())
+        self.page.goto(path.as_uri())
+        return self.page
+
+    def outside_requests(self):
+        assert self._requests
+        return [url for url in self._requests if not url.startswith(tuple(self._homes))]
+
+    def refused(self, status):
+        """The browser logs each refusal. This takes the one that the test meant to cause off the list."""
+        (logged,) = [error for error in self.errors if f"status of {status}" in error]
+        self.errors.remove(logged)
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def tab(self, name):
+        self.page.get_by_role("link", name=name, exact=True).click()
+
+    def tile(self, title):
+        return self.page.locator(".tile", has=self.page.get_by_role("heading", name=title, exact=True))
+
+    def chart(self, name):
+        return self.page.locator(f"[data-chart={name}]")
+
+    def drawn(self, name):
+        """What Plotly was given to draw."""
+        canvas = self.chart(name).locator(".js-plotly-plot")
+        return canvas.evaluate("({ data, layout }) => ({ data, layout })")
+
+    def point_at(self, mark):
+        mark.scroll_into_view_if_needed()
+        box = mark.bounding_box()
+        self.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        return self.page.locator(".hovertext")
+
+    def change(self, button, reason="A test", **fields):
+        """Press a button and confirm its dialog from the keyboard."""
+        self.button(button).first.press("Enter")
+        dialog = self.page.get_by_role("dialog")
+        for name, value in {**fields, "reason": reason, "who": "Shift B"}.items():
+            control = dialog.locator(f"[name={name}]")
+            control.select_option(value) if name == "algorithm" else control.fill(value)
+        control.press("Enter")
+        expect(dialog).to_be_hidden()
+
+    def shows_no_markup(self):
+        return self.page.locator("main :is(img, b), main svg tspan[style*=bold]").count() == 0
