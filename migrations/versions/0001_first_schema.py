@@ -194,3 +194,8 @@ def upgrade() -> None:
         sa.Column("first_row", sa.BigInteger, primary_key=True),
         sa.Column("data", sa.LargeBinary),
     )
+    if op.get_context().dialect.name == "postgresql":
+        # Trying to compress arrays of floats costs more than storing them.
+        for table, column in (("blocks", "readings"), ("blocks", "predictions"), ("traces", "data"), ("parts", "data")):
+            op.execute(f"ALTER TABLE {table} ALTER {column} SET STORAGE EXTERNAL")
+        op.execute("ALTER TABLE models ALTER context SET STORAGE EXTERNAL")

@@ -26,6 +26,7 @@ from trimtab.errors import SnapshotError
 
 FORMAT = 1
 _PART_BYTES = 8192
+_PLAIN = frozenset({type(None), bool, int, str})
 
 _Record = TypeVar("_Record")
 _classes: dict[str, type] = {}
@@ -138,9 +139,11 @@ class _Encoder:
         return Packed(root, self.parts, len(root) + self.part_bytes)
 
     def encode(self, value: Any) -> Any:
+        if type(value) in _PLAIN:
+            return value
         if isinstance(value, np.generic):
             value = value.item()
-        if value is None or isinstance(value, bool | int | str):
+        if isinstance(value, int | str):
             return value
         if isinstance(value, float):
             return value if math.isfinite(value) else {"float": repr(value)}

@@ -110,7 +110,7 @@ def test_backtest_prints_words_or_json_and_names_what_is_missing(tmp_path):
     summary = json.loads(run("backtest", file, "--set", "task=regression", "--json"))
     assert summary["rows_scored"] == 150
     assert summary["mae"] < summary["baselines"]["last_label"]
-    assert "below that of the best baseline" in run("backtest", file, "--set", "task=regression", "--label-every", 1)
+    assert "Static model with bias update" in run("backtest", file, "--set", "task=regression", "--label-every", 1)
     with pytest.raises(TrimtabError, match="task=regression"):
         run("backtest", file)
     with pytest.raises(TrimtabError, match="Set `target` to one of a, b, c"):

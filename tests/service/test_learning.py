@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.bench import Bench, restarted
+from tests.support.bench import TESTER, Bench, restarted
 from tests.support.feeds import labelled, minute, plant, values
 from trimtab import Table, backtest
 from trimtab.errors import InputError, LimitError
-from trimtab_service.core import control
+from trimtab_service.core import configure, control
 from trimtab_service.core.blocks import rows_of
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.demo.plant import Plant
@@ -260,6 +260,21 @@ def test_a_reading_that_jumps_into_the_future_does_not_take_the_feed_with_it(ser
         reply = model.post([{"timestamp": time, **({"tag": "a", "value": 1} if long else {"a": 1})} for time in times])
         assert [warning["code"] for warning in reply["warnings"]] == ["future_reading"] * times[-1].startswith("2150")
     assert [item["timestamp"] for item in model.predictions()] == [minute(0), minute(1)]
+
+
+def test_a_replica_notices_what_another_has_changed(service):
+    rows, labels = plant(70)
+    here, twin = Bench(service, {"task": "regression"}), Bench(service, {"task": "regression"})
+    there = Bench(restarted(service), name=here.name)
+    for start in range(0, 60, 10):
+        for model in (there if start % 20 else here, twin):
+            model.teach(rows[start : start + 10], labels[start : start + 10])
+    assert here.ask(rows[60:65]) == twin.ask(rows[60:65])
+    there.configure({"task": "regression", "input": {"missing": [-9999]}})
+    assert len(here.post([{**rows[65], "a": -9999}])["warnings"]) == 1
+    configure.delete_model(there.service, there.name, TESTER)
+    there.configure({"task": "classification"})
+    assert here.post(rows[:1])["predictions"][0]["row"] == 0
 
 
 def test_a_refused_request_stores_nothing(service):

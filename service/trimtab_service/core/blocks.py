@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from trimtab import snapshot
 from trimtab.arrays import Ints
+from trimtab.config import SECOND
 from trimtab.engine.rows import STATUS_NAMES, Predictions, Rows, columns_by_name
 from trimtab.readings import Label, Table, class_key
 from trimtab_service.core.model import Model
@@ -80,6 +81,8 @@ def runs(spans: Iterable[tuple[int, int]], gap: int) -> list[tuple[int, int]]:
 
 
 def iso_times(times: Ints) -> list[str]:
+    if not (times % SECOND).any():
+        return list(np.datetime_as_string((times // SECOND).view("datetime64[s]"), timezone="UTC").tolist())
     texts = np.datetime_as_string(times.astype("datetime64[us]"), "us", "UTC").tolist()
     return [text.replace(".000000Z", "Z") for text in texts]
 
@@ -101,9 +104,9 @@ def as_json(predictions: Predictions, version: int, regression: bool) -> list[di
     ]
     if regression:
         half = predictions.half_width
-        for item in items:
-            bounded = half == half and item["value"] is not None
-            item["lower"], item["upper"] = (item["value"] - half, item["value"] + half) if bounded else (None, None)
+        bounds = (predictions.value - half).tolist(), (predictions.value + half).tolist()
+        for item, lower, upper in zip(items, *bounds, strict=True):
+            item["lower"], item["upper"] = (lower, upper) if lower == lower else (None, None)
     else:
         names = [class_key(label) for label in predictions.classes]
         shares = [()] * len(items) if predictions.probabilities is None else predictions.probabilities.tolist()

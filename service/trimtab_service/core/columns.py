@@ -17,6 +17,7 @@ MOST_ROWS, MOST_LABELS = 1500, 600
 """Up to this many are given one by one."""
 LINE_POINTS, BAR_POINTS, ERROR_POINTS = 1000, 200, 80
 _FINEST_TIME = 125_000
+_LABELS_A_SHARE, _FEWEST_POINTS = 5, 10
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Axis:
         """The narrowest doubling of `least` that gives no more points. So buckets stand still as a live span moves."""
         least = least or (_FINEST_TIME if self.timestamped else 1)
         return least << ((self.high - self.low) // (points * least)).bit_length()
+
+    def error_width(self, scored: int, regression: bool, least: int = 0) -> int:
+        """A share of wrong answers says little until each point has several labels."""
+        points = ERROR_POINTS if regression else min(max(scored // _LABELS_A_SHARE, _FEWEST_POINTS), ERROR_POINTS)
+        return self.width(points, least)
 
     def frame(self) -> dict[str, Any]:
         return {"timestamped": self.timestamped, "start": self.low // self.unit, "end": self.high // self.unit}

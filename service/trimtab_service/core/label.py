@@ -33,10 +33,10 @@ _OUTCOMES = OUTCOMES | {
 
 def post_labels(service: Service, name: str, body: bytes) -> dict[str, Any]:
     found = look_up(service, name)
-    refuse_if_behind(service, found)
     warnings = Warnings()
     upload = read_labels(body, parse_config(found.config), warnings)
     with locked(service, found.id, long=is_long(body)) as model:
+        refuse_if_behind(service, model)
         results = upload.results
         if upload.batch_id is not None:
             results = _of_batch(model, upload.batch_id, upload.values or [], upload.skipped)

@@ -114,13 +114,16 @@ class Model:
         self.config = parse_config(row.config)
         self.pulse = Pulse(**row.pulse)
         self.plan = Plan(**row.plan)
+        self.stored_context: bytes = row.context
+        self.backlog: int = row.head - row.summarised
+        """New events that the worker has not reached. A rebuild's replay does not count."""
         self.urgent = False
         """Whether the worker should be woken. Mere rows can wait for its next sweep."""
         self._records: list[dict[str, Any]] = []
 
     @cached_property
     def context(self) -> Context:
-        context: Context = snapshot.loads(self._row.context)
+        context: Context = snapshot.loads(self.stored_context)
         return context
 
     @property
@@ -163,7 +166,7 @@ class Model:
         if self.config is not parse_config(self._row.config):
             values["config"] = self.config.model_dump_json()
         if "context" in vars(self):
-            values["context"] = snapshot.dumps(self.context)
+            values["context"] = self.stored_context = snapshot.dumps(self.context)
         sql.change(self.connection, schema.models, values, id=self.id)
 
 

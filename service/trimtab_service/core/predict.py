@@ -3,21 +3,23 @@
 import hashlib
 import logging
 import uuid
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from trimtab.config import ModelConfig
 from trimtab.engine.feed import Admitted, admit
 from trimtab.engine.rows import Predictions, Rows, Status
-from trimtab.errors import SnapshotError, Warnings
+from trimtab.errors import InputError, SnapshotError, Warnings
 from trimtab.readings import Events, Readings, Table
 from trimtab_service.core import blocks, serving
 from trimtab_service.core.blocks import Block
 from trimtab_service.core.clock_slips import without_clock_slips
-from trimtab_service.core.errors import ConflictError, OverloadedError, UnavailableError
+from trimtab_service.core.errors import ConflictError, NotFoundError, OverloadedError, UnavailableError
 from trimtab_service.core.filing import Filing
-from trimtab_service.core.model import DAMAGE, RECONFIGURED, Model, find_model, locked, parse_config
+from trimtab_service.core.model import DAMAGE, RECONFIGURED, Context, Model, locked, look_up, parse_config
 from trimtab_service.core.service import Service
 from trimtab_service.ingest.batches import read_batch
 from trimtab_service.ingest.names import identifier
@@ -28,30 +30,55 @@ logger = logging.getLogger(__name__)
 _BLOCK_ROWS = 500
 
 
+@dataclass(frozen=True)
+class _Known:
+    """What the last request left. It saves the next a query and some decoding, and is checked under the lock."""
+
+    id: int
+    config: ModelConfig
+    tags: list[str]
+    stored_context: bytes = b""
+    context: Context | None = None
+
+
 def post_batch(service: Service, name: str, body: bytes, batch_id: str | None = None) -> dict[str, Any]:
-    with service.db.read() as connection:
-        found = find_model(connection, name)
-    refuse_if_behind(service, found)
-    warnings = Warnings()
-    upload = read_batch(body, parse_config(found.config), warnings, found.pulse["tags"])
-    batch_id = upload.batch_id or identifier(batch_id, "batch_id")
+    if not is_long(body) and (known := service.loaded.get(("known", name))):
+        # Any refusal may come of what is out of date, so the way below has the last word.
+        with suppress(InputError, NotFoundError, ConflictError, SnapshotError):
+            return _post(service, known, body, batch_id)
+    found = look_up(service, name)
     try:
-        if found.version and getattr(service.loaded.get(("served", found.id)), "version", 0) != found.version:
-            # Loading is slow, so it is done before the lock is taken.
+        if found.version:
+            # A first load is slow, so it is done before the lock is taken.
             with service.db.read() as connection:
                 serving.served(service, connection, found.id, found.version)
-        with locked(service, found.id, long=is_long(body)) as model:
-            digest = _digest(upload.readings) if batch_id else ""
-            earlier = (
-                sql.find_one(model.connection, schema.batches, model_id=model.id, batch_id=batch_id)
-                if batch_id
-                else None
-            )
-            if earlier is not None:
-                return _original_reply(model, earlier, digest)
-            return _accept(service, model, upload.readings, batch_id or uuid.uuid4().hex, digest, warnings)
+        return _post(service, _Known(found.id, parse_config(found.config), found.pulse["tags"]), body, batch_id)
     except SnapshotError as error:
         raise report_damage(service, found, error) from error
+
+
+def _post(service: Service, known: _Known, body: bytes, batch_id: str | None) -> dict[str, Any]:
+    warnings = Warnings()
+    upload = read_batch(body, known.config, warnings, known.tags)
+    batch_id = upload.batch_id or identifier(batch_id, "batch_id")
+    digest = _digest(upload.readings) if batch_id else ""
+    with locked(service, known.id, long=is_long(body)) as model:
+        if known.context is not None:
+            if model.config is not known.config or model.pulse.tags != known.tags:
+                raise ConflictError("The model has changed.")
+            if model.stored_context == known.stored_context:
+                model.context = known.context
+        if batch_id and (
+            earlier := sql.find_one(model.connection, schema.batches, model_id=model.id, batch_id=batch_id)
+        ):
+            return _original_reply(model, earlier, digest)
+        refuse_if_behind(service, model)
+        reply = _accept(service, model, upload.readings, batch_id or uuid.uuid4().hex, digest, warnings)
+    if not is_long(body):
+        known = _Known(model.id, model.config, model.pulse.tags, model.stored_context, model.context)
+        # The context may hold views of the request's arrays.
+        service.loaded.put(("known", model.name), known, 2 * len(known.stored_context) + len(body))
+    return reply
 
 
 def is_long(body: bytes) -> bool:
@@ -59,8 +86,8 @@ def is_long(body: bytes) -> bool:
     return len(body) > 2**20 or not body.startswith(b"{")
 
 
-def refuse_if_behind(service: Service, found: Record) -> None:
-    if found.head - found.summarised > service.settings.max_pending:
+def refuse_if_behind(service: Service, model: Model) -> None:
+    if model.backlog > service.settings.max_pending:
         raise OverloadedError("The worker is too far behind on this model. Nothing was stored; send it again shortly.")
 
 

@@ -12,8 +12,13 @@ _WITH_PROGRESS = select(*(column for column in models.c if column.name != "conte
 )
 _BY_NAME = _WITH_PROGRESS.where(models.c.name == bindparam("name"))
 _BY_ID = _WITH_PROGRESS.where(models.c.id == bindparam("id"))
+_SUMMARISED = select(progress.c.summarised).where(progress.c.model_id == bindparam("id")).scalar_subquery()
 # Not FOR UPDATE, which would also wait for every insert that refers to the model.
-_LOCKED = select(models).where(models.c.id == bindparam("id")).with_for_update(key_share=True)
+_LOCKED = (
+    select(models, _SUMMARISED.label("summarised"))
+    .where(models.c.id == bindparam("id"))
+    .with_for_update(key_share=True)
+)
 _DUE = (
     select(models.c.id)
     .join_from(models, progress)

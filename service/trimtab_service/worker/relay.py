@@ -57,7 +57,7 @@ class Relay:
 
         dramatiq.actor(actor_name=_ACTOR, queue_name=_QUEUE, broker=self._broker)(take)
         # The timeout bounds how long an idle worker takes to notice a message.
-        worker = dramatiq.Worker(self._broker, worker_threads=1, worker_timeout=20)
+        worker = dramatiq.Worker(self._broker, worker_threads=1, worker_timeout=50)
         worker.start()
         return worker
 
