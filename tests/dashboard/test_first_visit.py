@@ -22,6 +22,9 @@ def test_from_an_upload_to_a_live_model(server, visit):
 
     page = visit.open(server)
     page.get_by_role("link", name="New model").click()
+    for mistake in ("first.csv", "second.csv"):  # Their trials still hold both places when the right file comes.
+        with page.expect_response("**/trial/read*"):
+            page.get_by_label("Historian export").first.set_input_files(file(mistake, ["a,b", *["1,2"] * 100_000]))
     page.get_by_label("Lab results").first.set_input_files(
         file("lab.csv", ["sample_id,analysis,sampled_at,result_at,result", *lab])
     )

@@ -126,7 +126,7 @@ def test_names_stay_text_and_fit_a_phone(server, visit):
     expect(visit.chart("drift").locator("aside")).to_contain_text(HOSTILE)
     expect(page.get_by_role("region", name="Confusion counts")).to_contain_text(f"Predicted c{HOSTILE}")
     expect(visit.chart("prediction").locator(".annotation-text")).to_contain_text(["__proto__", f"c{HOSTILE}"[:39]])
-    expect(visit.point_at(visit.chart("prediction").locator(".bars .point").last)).to_contain_text(f"c{HOSTILE}")
+    expect(visit.point_at(visit.chart("prediction").locator(".bars .point").last)).to_contain_text("<b>T</b>&amp;")
     assert visit.shows_no_markup()
 
     page.set_viewport_size({"width": 360, "height": 700})

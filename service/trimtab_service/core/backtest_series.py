@@ -14,7 +14,6 @@ from trimtab.readings import class_key
 from trimtab_service.core.advance.summarise import Buckets
 from trimtab_service.core.columns import (
     BAR_POINTS,
-    ERROR_POINTS,
     LINE_POINTS,
     MOST_LABELS,
     MOST_ROWS,
@@ -114,8 +113,8 @@ class _Chart:
         }
 
     def _errors(self) -> dict[str, Any]:
-        result, width = self.result, self.axis.width(ERROR_POINTS)
-        scored = np.flatnonzero(result.scored)
+        result, scored = self.result, np.flatnonzero(self.result.scored)
+        width = self.axis.error_width(len(scored), self.regression)
         errors = {"model": result.errors(), **{name: result.errors(name) for name in result.baselines}}
         buckets = {
             start: {

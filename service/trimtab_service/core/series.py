@@ -135,7 +135,8 @@ class _Chart:
 
     def _errors(self, buckets: Buckets, width: int) -> dict[str, Any]:
         """Mean absolute error, or the share of wrong classes."""
-        width, usual = self.axis.width(ERROR_POINTS, width), usual_name(self.regression)
+        width = self.axis.error_width(_total(buckets, "scored"), self.regression, width)
+        usual = usual_name(self.regression)
         rates = {
             start: {
                 "labels": sums["scored"],

@@ -1,12 +1,13 @@
 """What only the dashboard uses: its files, signing in, and trying an upload. None of it is a public interface."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import closing
 from typing import Annotated
 
 import orjson
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse, StreamingResponse
+from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 
 from trimtab.errors import InputError, TrimtabError
@@ -79,10 +80,16 @@ async def trial(
             raise InputError("The file is empty.")
         cut = len(body) - lab_bytes
         given = Trial(json_object(config), body[:cut], body[cut:])
-    return StreamingResponse(_trial_lines(capacity.trials, step, given), media_type="application/x-ndjson")
+    lines = _trial_lines(capacity.trials, step, given)
+
+    async def end() -> None:
+        """A client that leaves may strand the generator, whose process would then wait for the garbage collector."""
+        await lines.aclose()
+
+    return StreamingResponse(lines, media_type="application/x-ndjson", background=BackgroundTask(end))
 
 
-async def _trial_lines(slots: Slots, step: Step, given: Trial) -> AsyncIterator[bytes]:
+async def _trial_lines(slots: Slots, step: Step, given: Trial) -> AsyncGenerator[bytes]:
     try:
         with slots.one(), closing(RunningTrial(step, given)) as running:
             while (line := await run_in_threadpool(running.next_line)) is not None:

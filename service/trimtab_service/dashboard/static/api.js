@@ -2,6 +2,7 @@
 
 const ROLES = ["read", "write", "admin"];
 const PATIENCE = 90_000;
+const [BUSY, ATTEMPTS, PAUSE] = [[429, 503], 30, 1000];
 
 export const session = { key: null, role: null };
 export const may = (role) => ROLES.indexOf(session.role) >= ROLES.indexOf(role);
@@ -35,6 +36,18 @@ export async function request(...question) {
 }
 
 export const get = (path, query) => request("GET", path, { query });
+
+/** Asks again for a while if the service is busy. */
+export async function patiently(ask) {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await ask();
+    } catch (error) {
+      if (!BUSY.includes(error.status) || attempt === ATTEMPTS) throw error;
+      await new Promise((resolve) => setTimeout(resolve, PAUSE));
+    }
+  }
+}
 
 /** Run a step of trying an upload. Messages go to `onMessage`, one at a time, and the last is returned. */
 export async function trial(step, { data, lab }, config, signal, onMessage = () => {}) {

@@ -15,11 +15,11 @@ let current = null;
 /** A page fills `main`, and ends its work when `signal` aborts. It may return a function that shows one of its tabs. */
 function route() {
   const [section = "", name = "", tab] = location.hash.split("/").slice(1);
+  document.querySelector("dialog")?.close();
   const address = `${session.role}/${section}/${name}`;
   if (current?.address !== address || !current.showTab) {
     current?.leaving.abort();
     const [leaving, first] = [new AbortController(), !current];
-    document.querySelector("dialog")?.close();
     main.replaceChildren();
     current = { address, leaving, showTab: open(section, name, leaving.signal) };
     scrollTo(0, 0);

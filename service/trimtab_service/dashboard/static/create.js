@@ -1,6 +1,6 @@
 // Create the live model, and give it the file as its history.
 
-import { get, modelPath, request, trial } from "./api.js";
+import { get, modelPath, patiently, request, trial } from "./api.js";
 import { auditFields } from "./change.js";
 import { fill, h } from "./dom.js";
 import { feedingGuide } from "./feeding.js";
@@ -8,7 +8,6 @@ import { counted } from "./format.js";
 import { nameInput } from "./inputs.js";
 import { banner, button, card, field, note, progress, submit, withCode } from "./widgets.js";
 
-const [BUSY, ATTEMPTS, PAUSE] = [[429, 503], 30, 1000];
 const WAIT_SECONDS = 60;
 
 const suggestedName = (text) =>
@@ -99,16 +98,5 @@ async function loadHistory(name, files, config, signal, report) {
     await learned();
   } finally {
     removeEventListener("beforeunload", warn);
-  }
-}
-
-async function patiently(send) {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await send();
-    } catch (error) {
-      if (!BUSY.includes(error.status) || attempt === ATTEMPTS) throw error;
-      await new Promise((resolve) => setTimeout(resolve, PAUSE));
-    }
   }
 }

@@ -1,6 +1,6 @@
 // From a historian export to a live model, a step at a time. Changing a step takes back those after it.
 
-import { trial } from "./api.js";
+import { patiently, trial } from "./api.js";
 import { showBacktest } from "./backtest.js";
 import { createForm } from "./create.js";
 import { fill, h } from "./dom.js";
@@ -96,19 +96,19 @@ class Wizard {
       if (files.data.size + (files.lab?.size ?? 0) > MOST_BYTES) {
         throw new Error("The files are larger than 256 MB. Export a shorter span or fewer tags, or gzip the export.");
       }
-      const result = await trial(name, files, config, signal, ({ done, total }) =>
-        fill(place, progress(text, done, total)),
-      );
+      const report = ({ done, total }) => fill(place, progress(text, done, total));
+      // A trial that this page has just called off may hold its place a moment longer.
+      const result = await patiently(() => trial(name, files, config, signal, report));
       if (name === "backtest") await plotlyLoaded();
       fill(place);
       return !signal.aborted && result;
     } catch (error) {
       if (signal.aborted) return null;
       const setting = this.#settings.named(error.message);
-      fill(
-        place,
-        banner("critical", withCode(error.message), setting && button("Set it", () => this.#settings.reveal(setting))),
-      );
+      const remedy = setting
+        ? button("Set it", () => this.#settings.reveal(setting))
+        : name === "read" && button("Try again", () => this.#read());
+      fill(place, banner("critical", withCode(error.message), remedy));
       if (setting && name === "read") this.#settings.reveal(setting);
       return null;
     }

@@ -29,7 +29,7 @@ export const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll(
 export const hover = (...lines) =>
   lines
     .filter(Boolean)
-    .flatMap((line) => line.match(/\S.{0,60}(?=\s|$)|\S{1,60}/g) ?? [])
+    .flatMap((line) => line.match(/\S.{0,44}(?=\s|$)|\S{1,44}/g) ?? [])
     .map(plain)
     .join("<br>");
 

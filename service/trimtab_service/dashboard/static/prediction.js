@@ -34,7 +34,7 @@ export function predictionFigure(series, view, config, colours) {
       markers(beyond, edge, { size: 11, symbol: arrows, color: colours.warning }, describe),
     ],
     legend: [
-      ["line", "Prediction"],
+      predicted.length > 0 && ["line", "Prediction"],
       rows.some((row) => row.lower != null) && ["band", `${percent(config.intervals.level, 0)} interval`],
       used.length > 0 && (dense ? ["dot.faint", "Highest and lowest labels"] : ["dot", "Label"]),
       unused.length > 0 && ["cross", "Held or left out"],

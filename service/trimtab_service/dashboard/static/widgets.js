@@ -11,7 +11,7 @@ const SHAPES = {
   critical: "M5 .8.8 5v6L5 15.2h6l4.2-4.2V5L11 .8Zm2.1 3h1.8v5.4H7.1Zm0 6.6h1.8v1.8H7.1Z",
 };
 
-export const icon = (severity) => svg("0 0 16 16", SHAPES[severity], `icon ${severity}`);
+const icon = (severity) => svg("0 0 16 16", SHAPES[severity], `icon ${severity}`);
 export const flagged = (severity, ...text) => h("span.flagged", icon(severity), h("span", text));
 export const banner = (severity, text, ...more) => h(`div.banner.${severity}`, flagged(severity, text), more);
 export const empty = (text) => h("p.empty", text);
