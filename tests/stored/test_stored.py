@@ -1,0 +1,52 @@
+"""What any release stored opens whole, and the model carries on from it."""
+
+import json
+import lzma
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.stored.make import CONFIGS, SECRET, contents
+from tests.support.bench import Bench
+from tests.support.feeds import labelled, plant
+from trimtab.algorithms.registry import _OURS
+from trimtab_service.core import control
+from trimtab_service.core.keys import Keyring
+from trimtab_service.core.service import Service
+from trimtab_service.settings import Settings
+
+FILES = sorted(Path(__file__).parent.glob("*/*.db.xz"))
+
+
+def test_every_algorithm_has_stored_data():
+    assert {file.name.removesuffix(".db.xz") for file in FILES} >= CONFIGS.keys() >= _OURS.keys()
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}-{file.name}")
+def test_stored_data_opens_whole_and_carries_on(file, tmp_path, caplog):
+    (tmp_path / "trimtab.db").write_bytes(lzma.decompress(file.read_bytes()))
+    expected = json.loads(lzma.decompress(file.with_name(file.name.replace(".db.", ".json.")).read_bytes()))
+    with closing(Service.open(Settings(data_dir=tmp_path))) as service:
+        model, keyring = Bench(service, name="stored"), Keyring(service)
+        keyring.refresh()
+        assert keyring.identify(SECRET).name == "kept"
+        found = contents(model)
+        for history, items in expected["contents"].items():
+            # A later release may add fields, but may lose none.
+            assert [{key: now[key] for key in then} for then, now in zip(items, found[history], strict=True)] == items
+
+        rows, labels = plant(400, task=expected["task"])
+        resent = model.post(labelled(rows[390:], labels[390:]), batch_id="last")
+        assert resent["predictions"] == found["predictions"][390:]
+        rows, labels = plant(520, task=expected["task"])
+        answers = model.ask(plant(420, task=expected["task"])[0][400:])
+        assert answers == (pytest.approx(expected["next"]) if expected["task"] == "regression" else expected["next"])
+        before = model.status()["counts"]["learned"]
+        model.teach(rows[420:], labels[420:])
+        status = model.status()
+        assert (status["error"], status["counts"]["learned"] > before) == (None, True)
+        # Only another version of River may lead to a rebuild, and to old versions that cannot be served.
+        assert [record.message for record in caplog.records if "made with river" not in record.message] == []
+        if not caplog.records:
+            assert model.do(control.roll_back, 2)["counts"]["learned"] == 100
