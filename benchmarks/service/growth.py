@@ -33,8 +33,6 @@ def rows() -> None:
                 for _ in range(size // 5000):
                     rig.wire.send("POST", "m/batches", feed.batch(5000, label_every=480))
                     rig.wire.status("m", 600)
-                    small.wire.status("m")
-                    large.wire.status("m")
                 fleets.append((rig, {"m": feed}))
             charts = np.median([[rig.wire.timed("GET", "m/series") for rig, _ in fleets] for _ in range(15)], axis=0)
             for (rig, _), size, latency, chart in zip(fleets, sizes, _side_by_side(fleets, 400), charts, strict=True):
@@ -51,7 +49,6 @@ def models() -> None:
             fleets = [(one, {"m": one.wire.create("m", 100)}), (many, {})]
             for number in range(_MODELS):
                 fleets[1][1][f"m{number}"] = many.wire.create(f"m{number}", 100)
-                one.wire.status("m")
             _side_by_side(fleets, _MODELS)
             for (rig, feeds), latency in zip(fleets, _side_by_side(fleets, _MODELS), strict=True):
                 started = time.perf_counter()

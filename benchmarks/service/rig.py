@@ -26,8 +26,12 @@ class Wire:
 
     def __init__(self, port: int) -> None:
         self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=900)
+        self._used_at = 0.0
 
     def send(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        if time.monotonic() - self._used_at > 60:
+            self._connection.close()  # The server may have.
+        self._used_at = time.monotonic()
         self._connection.request(method, f"/v1/models/{path}", body, {"Content-Type": "application/json"})
         reply = self._connection.getresponse()
         content = reply.read()

@@ -31,6 +31,7 @@ def test_a_replay_with_a_lab_file_honours_result_times_and_can_be_run_again(serv
     readings.write_text("\n".join(["time,tag,value", *events]))
     lines = [f"S{row},{minute(row)},{minute(row + 25)},{labels[row]}" for row in range(0, 560, 10)]
     lines += [f"S200,{minute(200)},{minute(300)},{labels[200] + 0.3}", f"S205,{minute(205)},{minute(230)},<0.01"]
+    lines += [f"S555,{minute(555)},{minute(570)},99", f"S555,{minute(555)},,Cancelled"]
     lab.write_text("\n".join(["sample_id,sampled_at,result_at,result", *lines]))
     model, given = Remote(server), (readings, "--lab", lab, "--set", "task=regression", "--set", "input.interval=1m")
     for _ in range(2):

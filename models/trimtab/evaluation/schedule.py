@@ -65,7 +65,7 @@ def plan(
     if admitted.rows.times is not None and not label_delay and lab and all(result.result_at is None for result in lab):
         instant = "The lab results have no result times, so they count as known at once. That flatters every model."
         warnings.add("no_result_times", f"{instant} Give the lab's usual delay, in rows, as the label delay.")
-    results = [*admitted.labels, *_as_reported(lab)]
+    results = [*admitted.labels, *as_reported(lab)]
     joiner = _Joiner(admitted, config, warnings)
 
     numbers: dict[object, int] = {}
@@ -120,7 +120,7 @@ def _stops(cuts: Ints, size: int) -> list[int]:
     ]
 
 
-def _as_reported(lab: Sequence[LabResult]) -> list[LabResult]:
+def as_reported(lab: Sequence[LabResult]) -> list[LabResult]:
     """By result time. A line without one stays after the earlier lines of its sample."""
     latest: dict[str, int] = {}
     times = []

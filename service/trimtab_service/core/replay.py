@@ -12,7 +12,9 @@ import orjson
 
 from trimtab.arrays import Ints
 from trimtab.config import ModelConfig
+from trimtab.engine.lab_results import label_key
 from trimtab.errors import InputError
+from trimtab.evaluation.schedule import as_reported
 from trimtab.readings import Events, LabResult, Readings, Table, class_key
 from trimtab_service.core.blocks import iso_times
 from trimtab_service.core.export import iso_time
@@ -41,15 +43,7 @@ def posts(
     chunk = chunk or min(
         size * math.ceil(total / size / _MOST_BATCHES), max(_MOST_CELLS // (len(readings.tags) + 1), 1)
     )
-    due: dict[int, list[LabResult]] = {}
-    for result in sorted(lab, key=lambda result: result.result_at or result.sampled_at or 0):
-        known_at = result.result_at or result.sampled_at
-        if result.row is None and readings.times is None:
-            raise InputError("The lab results have sample times, but the readings have no times to match them to.")
-        after = (
-            total if known_at is None or readings.times is None else int(feed.places.searchsorted(known_at, "right"))
-        )
-        due.setdefault(min(max(after, 1), total), []).append(result)
+    due = _due(lab, feed.places, readings.times is not None)
     for first, end in pairwise(sorted({0, total, *due})):
         for start in range(first, end, chunk or 1):
             stop = min(start + chunk, end)
@@ -60,8 +54,24 @@ def posts(
             yield Post("labels", orjson.dumps({"rows": [_lab_line(result) for result in due[end]]}), end, total)
 
 
+def _due(lab: Sequence[LabResult], places: Ints, timestamped: bool) -> dict[int, list[LabResult]]:
+    """The results, by how many rows have been sent when they come."""
+    due: dict[int, list[LabResult]] = {}
+    sent_after: dict[str, int] = {}
+    for result in as_reported(lab):
+        if result.sampled_at is not None and result.row is None and not timestamped:
+            raise InputError("The lab results have sample times, but the readings have no times to match them to.")
+        after = 1 if result.row is None else result.row + 1
+        if timestamped and (known_at := result.result_at or result.sampled_at) is not None:
+            after = max(after, int(places.searchsorted(known_at, "right")))
+        key = label_key(result)
+        sent_after[key] = min(max(after, sent_after.get(key, 0)), len(places))
+        due.setdefault(sent_after[key], []).append(result)
+    return due
+
+
 def _lab_line(result: LabResult) -> dict[str, Any]:
-    bound = result.qualifier in ("<", ">") and result.value is not None
+    bound = result.qualifier in ("<", ">")
     return {
         "value": f"{result.qualifier}{class_key(result.value)}" if bound and result.value is not None else result.value,
         "row": result.row,

@@ -1,0 +1,81 @@
+"""The manual's examples run, its links lead somewhere, and it names every setting."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from pydantic import BaseModel
+
+from tests.support.processes import Server, environment
+from tests.support.servers import program
+from trimtab.config import ModelConfig
+from trimtab.engine.assembly import resolve
+from trimtab_service.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# In this order they make one session with a running service.
+WITH_SERVICE = ["quick-start.md", "change-control.md", "api.md", "operations.md", "security.md"]
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return [(language, code) for language, code in found if language in languages]
+
+
+def run(command, folder, **settings):
+    variables = environment(**settings) | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, f"{command[-1]}\n{done.stdout}{done.stderr}"
+    assert "Error" not in done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if blocks(page, "python") and page.name not in WITH_SERVICE],
+    ids=lambda page: page.name,
+)
+def test_the_python_examples_run(page, tmp_path):
+    run([sys.executable, "-c", "\n".join(code for _, code in blocks(page, "python"))], tmp_path)
+
+
+def test_a_new_users_session_runs(tmp_path):
+    program("curl")
+    shells, printed = {"python": [sys.executable, "-c"], "sh": [program("bash"), "-ec"]}, ""
+    with Server(data_dir=tmp_path / "trimtab-data") as server:
+        for name in WITH_SERVICE:
+            for language, code in blocks(ROOT / "docs" / name, *shells):
+                command = [*shells[language], code.replace("http://127.0.0.1:8000", server.url)]
+                printed += run(command, tmp_path, url=server.url)
+    assert "below that of the best baseline" in printed
+    assert '{"accepted":1,"warnings":[]}' in printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_and_json_are_sound(page):
+    for target in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text("utf-8")):
+        path, _, anchor = target.partition("#")
+        linked = page.parent / path if path else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], target
+    for _, code in blocks(page, "json"):
+        if "task" in (given := json.loads(code)):
+            resolve(given)
+
+
+def test_every_setting_is_in_the_manual():
+    keys = []
+    for name, field in ModelConfig.model_fields.items():
+        section = isinstance(field.default, BaseModel)
+        keys += [f"{name}.{key}" for key in field.annotation.model_fields] if section else [name]
+    variables = [f"TRIMTAB_{name.upper()}" for name in Settings.model_fields]
+    for page, names in (("configuration.md", keys), ("operations.md", variables)):
+        text = (ROOT / "docs" / page).read_text("utf-8")
+        assert [name for name in names if f"`{name}`" not in text] == []
