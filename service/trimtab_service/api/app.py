@@ -1,6 +1,5 @@
 """The web application."""
 
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache, partial
@@ -18,7 +17,6 @@ from trimtab_service.api.problems import answer_with_problems
 from trimtab_service.api.routes import control, data, histories, models, operations, pages, stream
 from trimtab_service.api.waiting import Changes
 from trimtab_service.core.service import Service
-from trimtab_service.core.warm_up import warm_up
 from trimtab_service.worker.run import beside_server
 
 _DESCRIPTION = """
@@ -37,7 +35,6 @@ def create_app(service: Service) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with beside_server(service, changes.notify):
-            threading.Thread(target=warm_up, name="warm-up", daemon=True).start()
             yield
         service.close()
 

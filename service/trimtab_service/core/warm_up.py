@@ -1,12 +1,25 @@
-"""Import and compile what the default models use, so that the first real request does not wait for it."""
+"""Load, and after an install compile, the numerical loops before a request needs them."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from trimtab.evaluation.backtest import backtest
 from trimtab.readings import Table
 
+_VALUES = np.random.default_rng(0).normal(size=(400, 3))
+_TARGETS = {"regression": _VALUES.sum(axis=1), "classification": _VALUES[:, 0] > 0}
+_MODELS = (("regression", "auto"), ("classification", "auto"), ("regression", "sable"), ("classification", "dwm"))
 
-def warm_up() -> None:
-    values = np.random.default_rng(0).normal(size=(400, 3))
-    for task, targets in (("regression", values.sum(axis=1)), ("classification", values[:, 0] > 0)):
-        backtest({"task": task}, Table(("a", "b", "c"), values, targets=targets.tolist()), label_first=100)
+
+def warm_up(interrupted: Callable[[], bool] = lambda: False) -> None:
+    """Compiling one model takes seconds, so `interrupted` is asked before each."""
+    for task, algorithm in _MODELS:
+        if interrupted():
+            return
+        table = Table(("a", "b", "c"), _VALUES, targets=_TARGETS[task].tolist())
+        backtest({"task": task, "algorithm": algorithm}, table, label_first=100)
+
+
+if __name__ == "__main__":
+    warm_up()

@@ -20,6 +20,7 @@ from trimtab_service.storage.database import StorageError
 
 logger = logging.getLogger(__name__)
 _LONGEST_SECONDS = 600
+_IDLE_SECONDS = 1
 
 
 class CrashError(TrimtabError):
@@ -94,8 +95,7 @@ class Computer:
 def _serve(pipe: Connection, settings: Settings) -> None:
     configure_logs(settings.log_level)
     service = Service.open(settings, migrate=False)
-    if not pipe.poll():
-        warm_up()
+    warm_up(interrupted=lambda: pipe.poll(_IDLE_SECONDS))
     while True:
         model_id = pipe.recv()
         reply: Outcome | TrimtabError | None
