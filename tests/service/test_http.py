@@ -108,6 +108,23 @@ def test_the_websocket_takes_data_pushes_what_follows_and_resumes(server):
         connect(model.stream_url)
 
 
+def test_the_websocket_tells_batches_from_labels_without_a_type(server):
+    model = Remote(server, REGRESSION)
+
+    def reply_to(message):
+        stream.send(json.dumps(message))
+        while (reply := json.loads(stream.recv(60)))["type"] not in ("accepted", "error"):
+            pass
+        return reply
+
+    with connect(model.stream_url) as stream:
+        assert len(reply_to({"batch_id": "b", "rows": ROWS[:5]})["predictions"]) == 5
+        assert reply_to({"batch_id": "b", "values": LABELS[:5]})["accepted"] == 5
+        row = reply_to({"rows": ROWS[5:6]})["predictions"][0]["row"]
+        assert reply_to({"rows": [{"row": row, "value": LABELS[5]}]})["accepted"] == 1
+        assert '"batch" or "labels"' in reply_to({"type": "lab", "values": [1]})["error"]["detail"]
+
+
 def test_historian_and_lab_files_are_taken_as_they_are(server):
     reading = {"timezone": "Europe/Amsterdam", "day_first": True, "interval": "1m"}
     model = Remote(server, {**REGRESSION, "input": reading})

@@ -24,7 +24,7 @@ Keeps soft sensors and quality classifiers accurate while the plant drifts.
 
 The examples work in this order: create a model, post a batch, post labels, poll predictions.
 The WebSocket at `/v1/models/{name}/stream?after=CURSOR` pushes predictions and events, and takes the bodies of
-the two POST routes with `"type": "batch"` or `"type": "labels"` added.
+the two POST routes. Add `"type": "batch"` or `"type": "labels"` to say which.
 """
 
 

@@ -18,6 +18,7 @@ from trimtab_service.core.model import NAME_PATTERN, look_up
 
 router = APIRouter()
 _PAGE = 500
+_LABEL_FIELDS = {"timestamp", "row", "value", "sample_id"}
 _POLICY_VIOLATION, _TRY_AGAIN_LATER = 1008, 1013
 
 
@@ -76,15 +77,25 @@ class _Session:
             try:
                 (await call_of(self._socket, "read")).caller.require("write")
                 given = json_object(message.get("bytes") or message.get("text") or "")
-                reply["id"], kind = given.pop("id", None), given.pop("type", None)
+                reply["id"], kind = given.pop("id", None), given.pop("type", None) or _kind_of(given)
                 if kind not in ("batch", "labels"):
-                    raise InputError('A message needs "type": "batch" or "type": "labels", beside what a POST has.')
+                    raise InputError('The "type" of a message is "batch" or "labels".')
                 with self._call.shared.capacity.writes.one():
                     post = predict.post_batch if kind == "batch" else label.post_labels
                     reply |= {"type": "accepted", **await self._call.run(post, self._name, _json(given))}
             except TrimtabError as error:
                 reply |= {"type": "error", "error": problem_of(error)}
             await self._send(reply if isinstance(reply.get("id"), str | int) else reply | {"id": None})
+
+
+def _kind_of(given: dict[str, Any]) -> str:
+    """For a message that is only the body of a POST."""
+    match given:
+        case {"values": list()}:
+            return "labels"
+        case {"rows": [{"value": _} as first, *_]} if first.keys() <= _LABEL_FIELDS:
+            return "labels"
+    return "batch"
 
 
 def _json(given: dict[str, Any]) -> bytes:
