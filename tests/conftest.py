@@ -14,6 +14,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Those that start servers go first, so that the quick ones keep both processes busy to the end."""
+    slow = ("tests/faults/", "tests/service/", "tests/dashboard/", "tests/deploy/", "tests/test_docs.py")
+    items.sort(key=lambda item: not item.nodeid.startswith(slow))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield

@@ -9,6 +9,7 @@ PARTS = {
     "workers": speed.workers,
     "rows": growth.rows,
     "models": growth.models,
+    "disk": growth.disk,
     "soak": growth.soak,
 }
 

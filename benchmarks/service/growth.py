@@ -1,14 +1,16 @@
 """What more rows, more models and more time do to latency and memory."""
 
 import itertools
+import sqlite3
 import time
+from contextlib import closing
 
 import numpy as np
 
 from benchmarks.common import print_table
 from benchmarks.service.rig import Feed, Rig, name_of, percentiles, running
 
-_MODELS, _SOAK_SECONDS = 1000, 240
+_MODELS, _SOAK_SECONDS = 1000, 480
 
 
 def _side_by_side(fleets: list[tuple[Rig, dict[str, Feed]]], requests: int) -> list[np.ndarray]:
@@ -75,17 +77,36 @@ def _cost(rig: Rig, feeds: dict[str, Feed], label_every: int) -> np.ndarray:
     return 1000 * (rig.cpu_seconds() - before) / len(feeds)
 
 
+def disk() -> None:
+    def stored() -> np.ndarray:
+        rig.wire.status("m", 600)
+        with closing(sqlite3.connect(rig.storage["data_dir"] / "trimtab.db")) as database:
+            sizes = dict(database.execute("SELECT name, sum(pgsize) FROM dbstat GROUP BY name"))
+        return np.array([sum(sizes.values()), sizes["traces"]])
+
+    lines = []
+    for size, requests in ((1, 5000), (100, 500)):
+        with running() as rig:
+            feed = rig.wire.create("m")
+            before = stored()
+            for _ in range(requests):
+                rig.wire.send("POST", "m/batches", feed.batch(size))
+            total, traces = (stored() - before) / (size * requests)
+            lines.append([size, f"{total - traces:,.0f}", f"{traces:,.0f}"])
+    print_table("Bytes stored for a row", ["Rows in a request", "Until retention", "Traces, for 30 days"], lines)
+
+
 def soak() -> None:
     lines = []
     with running() as rig:
         feeds = {name: rig.wire.create(name, algorithm=name) for name in ("auto", "sable")}
         started, sent = time.monotonic(), 0
-        for stretch in range(1, 7):
-            while time.monotonic() < started + stretch * _SOAK_SECONDS / 6:
+        for stretch in range(1, 9):
+            while time.monotonic() < started + stretch * _SOAK_SECONDS / 8:
                 for name, feed in feeds.items():
                     rig.wire.send("POST", f"{name}/batches", feed.batch(100, label_every=10))
                     rig.wire.send("GET", f"{name}/predictions/latest")
                     version = rig.wire.status(name, 600)["version"]
                 sent += 200
-            lines.append([round(time.monotonic() - started), f"{sent:,}", f"{version:,}", *rig.megabytes()])
-    print_table("Soak", ["Seconds", "Rows", "SABLE's versions", "API, MB", "Worker, MB"], lines)
+            lines.append([round(time.monotonic() - started), f"{sent:,}", f"{version:,}", *rig.megabytes(True)])
+    print_table("Soak", ["Seconds", "Rows", "SABLE's versions", "API heap, MB", "Worker heap, MB"], lines)

@@ -1,5 +1,6 @@
 global:
   scrape_interval: 30s
+  scrape_timeout: 30s  # A scrape takes about a second for each 1,000 models.
   evaluation_interval: 30s
 
 rule_files:
