@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The tests start Trimtab dozens of times, which is slow without bytecode.
+# Only what gets imported is compiled to bytecode. The tests start Trimtab dozens of times, so it must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint faults
@@ -11,7 +11,7 @@ install: .venv/.compiled
 .venv/.installed: pyproject.toml constraints.txt $(wildcard migrations/*.py migrations/versions/*.py)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Trimtab needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
 .venv/.compiled: .venv/.installed

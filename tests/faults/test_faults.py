@@ -9,11 +9,10 @@ from contextlib import ExitStack, closing
 
 from sqlalchemy import create_engine, text
 
-from tests.faults.traffic import Traffic
+from tests.faults.traffic import ROUNDS, Traffic
 from tests.support.processes import Process, Server
 from tests.support.servers import Postgres, Redis, children, eventually, program
 
-ROUNDS = int(os.environ.get("FAULT_ROUNDS", 1))
 LEASE_SECONDS = 2
 
 

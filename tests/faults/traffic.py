@@ -1,6 +1,7 @@
 """Clients that keep sending and polling through any fault, and the account that is settled afterwards."""
 
 import itertools
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,9 @@ MODELS = {
     "dwm": {"task": "classification", "algorithm": "dwm", "batch_size": 40, "folds": 3},
 }
 SENDERS, ROWS = 2, 10
+ROUNDS = int(os.environ.get("FAULT_ROUNDS", 1))
+# The short form shares its cores with the rest of the suite.
+PAUSE_SECONDS = 0.8 if ROUNDS == 1 else 0.4
 
 
 class Traffic:
@@ -66,7 +70,7 @@ class Traffic:
             reply = self.call("POST", f"{name}/batches", seed, json={"batch_id": str(seed), "rows": rows})
             self.call("POST", f"{name}/labels", seed + 1, json={"batch_id": str(seed), "values": labels})
             self.acknowledged[name] += zip(reply["predictions"], rows, labels, strict=True)
-            time.sleep(0.4)
+            time.sleep(PAUSE_SECONDS)
 
     def _poll(self, name):
         query = {"wait": 1}
