@@ -11,17 +11,25 @@ from tests.support.processes import trimtab
 from trimtab import Table, backtest
 
 
-def test_sable_follows_a_gas_turbine_exactly_as_in_the_backtest(server, tmp_path):
-    frame, file = data_frame("regression/gas_turbine_nox", 6000), tmp_path / "nox.csv"
+def backtest_of(frame):
+    inputs = frame.drop("target")
+    table = Table(tuple(inputs.columns), inputs.to_numpy(), targets=frame["target"].to_list())
+    return backtest({"task": "regression", "algorithm": "sable"}, table)
+
+
+def test_sable_follows_a_gas_turbine():
+    assert backtest_of(data_frame("regression/gas_turbine_nox", 6000)).summary()["mae"] <= 4.0
+
+
+def test_the_service_predicts_a_gas_turbine_exactly_as_the_backtest_does(server, tmp_path):
+    """The `replays` benchmark does the same for all 6,000 rows."""
+    frame, file = data_frame("regression/gas_turbine_nox", 2000), tmp_path / "nox.csv"
     frame.write_csv(file)
     model, settings = Remote(server), ("--set", "task=regression", "--set", "algorithm=sable")
     trimtab("replay", file, "--url", server.url, "--model", model.name, *settings)
-    inputs = frame.drop("target")
-    table = Table(tuple(inputs.columns), inputs.to_numpy(), targets=frame["target"].to_list())
-    expected = backtest({"task": "regression", "algorithm": "sable"}, table)
-    assert values(ok(model.get("/predictions", limit=6000))["predictions"])[50:] == expected.predicted[50:].tolist()
+    expected = backtest_of(frame)
+    assert values(ok(model.get("/predictions", limit=2000))["predictions"])[50:] == expected.predicted[50:].tolist()
     assert model.settle()["metrics"]["mae"] == pytest.approx(expected.summary()["mae"])
-    assert expected.summary()["mae"] <= 4.0
 
 
 def test_a_replay_with_a_lab_file_honours_result_times_and_can_be_run_again(server, tmp_path):

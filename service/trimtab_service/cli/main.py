@@ -1,5 +1,7 @@
 """The `trimtab` command. Each command imports its heavy parts itself, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -14,6 +16,10 @@ from trimtab_service.cli import backtest, backup, control, demo, keys, replay, s
 from trimtab_service.cli.compare import compare
 from trimtab_service.cli.options import messages
 from trimtab_service.cli.read import read
+
+# Full collections would search the libraries' objects again and again during the imports, and once more at exit.
+gc.set_threshold(*gc.get_threshold()[:2], 100)
+atexit.register(gc.freeze)
 
 app = typer.Typer(
     help="Keeps soft sensors and quality classifiers accurate while the plant drifts.",
