@@ -8,7 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.support.api import Remote
+from tests.support.feeds import values
 from tests.support.plants import joined, plane
+from tests.support.processes import Server
 from trimtab import ConfigError, Table, backtest, snapshot
 from trimtab.algorithms.registry import algorithm_class
 from trimtab.estimators.sklearn import AdaptiveRegressor
@@ -62,6 +65,20 @@ def test_its_state_is_stored_and_it_works_as_an_estimator(install):
         state = snapshot.loads(snapshot.dumps(adapter.learn_batch(state, plane(seed)).state))
     np.testing.assert_allclose(state.deployed.slopes, [1, 2, 3], atol=0.05)
     assert AdaptiveRegressor("shifting-line").fit(X, Y).score(X[-50:], Y[-50:]) > 0.99
+
+
+def test_the_service_runs_it_and_loads_it_after_a_restart(install, tmp_path, monkeypatch):
+    install()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    rows = [dict(zip("abc", row, strict=True)) for row in X.tolist()]
+    with Server(data_dir=tmp_path / "data") as server:
+        model = Remote(server, CONFIG)
+        issued = model.teach(rows[:200], Y[:200].tolist())
+        server.kill()
+        server.start()
+        server.wait_until_ready()
+        issued += model.teach(rows[200:], Y[200:].tolist())
+    assert values(issued)[50:] == backtest(CONFIG, TABLE).predicted[50:].tolist()
 
 
 @pytest.mark.parametrize(
