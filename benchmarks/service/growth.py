@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.common import print_table
 from benchmarks.service.rig import Feed, Rig, name_of, percentiles, running
 
-_MODELS, _SOAK_SECONDS = 1000, 480
+_MODELS, _SOAK_ROWS = 1000, 1_200_000
 
 
 def _side_by_side(fleets: list[tuple[Rig, dict[str, Feed]]], requests: int) -> list[np.ndarray]:
@@ -102,7 +102,7 @@ def soak() -> None:
         feeds = {name: rig.wire.create(name, algorithm=name) for name in ("auto", "sable")}
         started, sent = time.monotonic(), 0
         for stretch in range(1, 9):
-            while time.monotonic() < started + stretch * _SOAK_SECONDS / 8:
+            while sent < stretch * _SOAK_ROWS / 8:
                 for name, feed in feeds.items():
                     rig.wire.send("POST", f"{name}/batches", feed.batch(100, label_every=10))
                     rig.wire.send("GET", f"{name}/predictions/latest")
