@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from river import ensemble, forest, tree
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import cpu_seconds, data_set, print_table
+from benchmarks.common import as_table, cpu_seconds, data_set, print_table
 from trimtab import snapshot
 from trimtab.arrays import Floats
 from trimtab.engine.engine import Engine, EngineState
@@ -22,7 +22,6 @@ from trimtab.engine.history import with_context
 from trimtab.engine.rows import Rows
 from trimtab.evaluation.backtest import backtest
 from trimtab.evaluation.backtest_result import Backtest
-from trimtab.readings import Table
 
 BATCH = 50
 # The best published MAE for batches of 50, 100 and 200: Bakirov, Fay and Gabrys (2021).
@@ -36,12 +35,8 @@ RIVER: dict[str, Callable[[], Any]] = {
 }
 
 
-def table(x: Floats, y: NDArray[Any]) -> Table:
-    return Table(tuple(f"x{tag}" for tag in range(x.shape[1])), x, targets=y.tolist())
-
-
 def run(task: str, x: Floats, y: NDArray[Any], batch_size: int = BATCH, **labels: Any) -> Backtest:
-    return backtest({"task": task, "batch_size": batch_size}, table(x, y), **labels)
+    return backtest({"task": task, "batch_size": batch_size}, as_table(x, y), **labels)
 
 
 def geometric_mean(values: Iterable[float]) -> float:

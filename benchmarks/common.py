@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from trimtab.arrays import Floats
+from trimtab.readings import Table
 
 Result = TypeVar("Result")
 
@@ -26,6 +27,10 @@ def data_set(name: str, rows: int | None = None) -> tuple[Floats, NDArray[Any]]:
     """A set such as `regression/debutanizer` as (x, y), with NaN for missing cells."""
     frame = pl.read_csv(data_file(name), infer_schema_length=None).drop("timestamp", strict=False)[:rows]
     return frame.drop("target").cast(pl.Float64).to_numpy(order="c", writable=True), frame["target"].to_numpy()
+
+
+def as_table(x: Floats, y: NDArray[Any]) -> Table:
+    return Table(tuple(f"x{tag}" for tag in range(x.shape[1])), x, targets=y.tolist())
 
 
 def cpu_seconds(work: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:

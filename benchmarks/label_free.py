@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.common import cpu_seconds, data_set, print_table
+from benchmarks.common import as_table, cpu_seconds, data_set, print_table
 from benchmarks.label_free_paper import one_step, table_2
 from benchmarks.label_free_sensors import overhead, sensors
 from trimtab import snapshot
@@ -18,7 +18,6 @@ from trimtab.config import LabelFreeConfig
 from trimtab.evaluation.backtest import backtest
 from trimtab.evaluation.backtest_result import Backtest
 from trimtab.label_free.supervisor import LabelFree, LabelFreeState
-from trimtab.readings import Table
 
 STREAMS = ("1CDT", "2CDT", "4CR", "5CVT", "FG_2C_2D", "MG_2C_2D", "UG_2C_2D")
 REAL = ("elec2", "elec2_full", "gas_sensor_drift", "occupancy", "power_italy", "secom_70pct")
@@ -28,8 +27,7 @@ BATCH = 50
 def run(
     data: tuple[Floats, NDArray[Any]], first: int, settings: dict[str, Any], every: int | None = None, **config: Any
 ) -> Backtest:
-    x, y = data
-    table = Table(tuple(f"x{j}" for j in range(x.shape[1])), x, targets=y.tolist())
+    table = as_table(*data)
     return backtest(
         {"task": "classification", "label_free": settings, **config}, table, label_first=first, label_every=every
     )

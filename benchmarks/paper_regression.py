@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from benchmarks.common import data_set, print_table
+from benchmarks.common import as_table, data_set, print_table
 from trimtab import Backtest, Table, backtest
 
 TOLERANCE = 0.05
@@ -53,8 +53,7 @@ PLANTS = (
 
 
 def table_of(name: str, rows: int | None = None) -> Table:
-    x, y = data_set(name, rows)
-    return Table(tuple(f"tag{column}" for column in range(x.shape[1])), x, targets=y.tolist())
+    return as_table(*data_set(name, rows))
 
 
 def sable(table: Table, **config: Any) -> Backtest:

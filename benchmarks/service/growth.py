@@ -108,5 +108,6 @@ def soak() -> None:
                     rig.wire.send("GET", f"{name}/predictions/latest")
                     version = rig.wire.status(name, 600)["version"]
                 sent += 200
-            lines.append([round(time.monotonic() - started), f"{sent:,}", f"{version:,}", *rig.megabytes(True)])
+            heaps = rig.megabytes(heap_only=True)
+            lines.append([round(time.monotonic() - started), f"{sent:,}", f"{version:,}", *heaps])
     print_table("Soak", ["Seconds", "Rows", "SABLE's versions", "API heap, MB", "Worker heap, MB"], lines)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from benchmarks.common import data_set, print_table
+from benchmarks.common import as_table, data_set, print_table
 from benchmarks.service.rig import Wire, name_of, running
 from trimtab import Table, backtest
 
@@ -42,7 +42,7 @@ def replays() -> None:
         with running(scaled) as rig:
             for name, (file, rows, config, label_first) in _CASES.items():
                 x, y = data_set(file, rows)
-                table = Table(tuple(f"x{column}" for column in range(x.shape[1])), x, targets=y.tolist())
+                table = as_table(x, y)
                 served = _replay(rig.wire, name, config, table, label_first or len(y))
                 result = backtest(config, table, label_first=label_first)
                 expected, truth = result.predicted[-len(served) :], y[-len(served) :]

@@ -95,7 +95,7 @@ class Rig:
             [cpu_seconds(api), sum(cpu_seconds(pid) for root in (api, *self.helpers) for pid in family(root))]
         )
 
-    def megabytes(self, heap_only: bool = False) -> list[float]:
+    def megabytes(self, *, heap_only: bool = False) -> list[float]:
         """Resident in the API process, and in the largest of its children."""
         api, *others = (megabytes(pid, heap_only) for pid in family(self.server.process.pid))
         return [round(api), round(max(others, default=0))]
@@ -117,7 +117,7 @@ def cpu_seconds(pid: int) -> float:
 def megabytes(pid: int, heap_only: bool) -> float:
     """The kernel takes back pages of mapped files when it likes, which would hide a leak in a long run."""
     resident, of_files = map(int, Path(f"/proc/{pid}/statm").read_text().split()[1:3])
-    return (resident - heap_only * of_files) * os.sysconf("SC_PAGE_SIZE") / 2**20
+    return (resident - of_files if heap_only else resident) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
 @contextmanager

@@ -3,12 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.support.backtests import classify
 from tests.support.classes import accuracy, adapt, blobs
 from tests.support.data import data_set
 from trimtab.algorithm import Batch
 from trimtab.algorithms.dwm import Dwm, DwmLite, DwmZero
-from trimtab.evaluation.backtest import backtest
-from trimtab.readings import Table
 from trimtab.strategies.mechanisms import Mechanisms
 from trimtab.strategies.xvselect import contiguous_blocks, cross_validate
 
@@ -108,6 +107,5 @@ def test_fold_losses_equal_the_general_way(kind, params, learner):
 
 
 def test_the_defaults_reach_71_percent_on_elec2():
-    x, y = data_set("classification/elec2")
-    result = backtest({"task": "classification", "algorithm": "dwm"}, Table(tuple("abcdef"), x, targets=y.tolist()))
+    result = classify(*data_set("classification/elec2"), {"algorithm": "dwm"})
     assert result.summary()["accuracy"] >= 0.71

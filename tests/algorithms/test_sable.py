@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from tests.support.backtests import regress
 from tests.support.classes import adapt
 from tests.support.data import data_set
 from tests.support.plants import plane
@@ -35,9 +36,7 @@ def losses(batches, **params):
 
 
 def mae(name, rows=None, **config):
-    x, y = data_set(f"regression/{name}", rows)
-    table = Table(tuple(f"x{column}" for column in range(x.shape[1])), x, targets=y.tolist())
-    return backtest({"task": "regression", "algorithm": "sable", **config}, table).loss
+    return regress(*data_set(f"regression/{name}", rows), {"algorithm": "sable", **config}).loss
 
 
 def test_forgetting_follows_a_shift_faster_than_training_alone():

@@ -5,29 +5,25 @@ import json
 import pytest
 
 from tests.support.api import Remote, ok
-from tests.support.data import data_frame
+from tests.support.backtests import regress
+from tests.support.data import data_frame, data_set
 from tests.support.feeds import minute, plant, values
 from tests.support.processes import trimtab
-from trimtab import Table, backtest
 
-
-def backtest_of(frame):
-    inputs = frame.drop("target")
-    table = Table(tuple(inputs.columns), inputs.to_numpy(), targets=frame["target"].to_list())
-    return backtest({"task": "regression", "algorithm": "sable"}, table)
+TURBINE, SABLE = "regression/gas_turbine_nox", {"algorithm": "sable"}
 
 
 def test_sable_follows_a_gas_turbine():
-    assert backtest_of(data_frame("regression/gas_turbine_nox", 6000)).summary()["mae"] <= 4.0
+    assert regress(*data_set(TURBINE, 6000), SABLE).summary()["mae"] <= 4.0
 
 
 def test_the_service_predicts_a_gas_turbine_exactly_as_the_backtest_does(server, tmp_path):
     """The `replays` benchmark does the same for all 6,000 rows."""
-    frame, file = data_frame("regression/gas_turbine_nox", 2000), tmp_path / "nox.csv"
+    frame, file = data_frame(TURBINE, 2000), tmp_path / "nox.csv"
     frame.write_csv(file)
     model, settings = Remote(server), ("--set", "task=regression", "--set", "algorithm=sable")
     trimtab("replay", file, "--url", server.url, "--model", model.name, *settings)
-    expected = backtest_of(frame)
+    expected = regress(*data_set(TURBINE, len(frame)), SABLE)
     assert values(ok(model.get("/predictions", limit=2000))["predictions"])[50:] == expected.predicted[50:].tolist()
     assert model.settle()["metrics"]["mae"] == pytest.approx(expected.summary()["mae"])
 
