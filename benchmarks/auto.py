@@ -16,12 +16,12 @@ from threadpoolctl import threadpool_limits
 from benchmarks import column as simulated
 from benchmarks.auto_peers import boosted_error, river_forest
 from benchmarks.common import as_table, cpu_seconds, data_set, model_seconds, print_table
-from trimtab import snapshot
 from trimtab.algorithms.plant_regressor import PlantRegressor
 from trimtab.algorithms.regression_bank import RegressionBank
-from trimtab.arrays import Bools, Floats, Ints
+from trimtab.base import snapshot
+from trimtab.base.arrays import Bools, Floats, Ints
+from trimtab.base.rows import Rows
 from trimtab.engine.engine import Engine
-from trimtab.engine.rows import Rows
 from trimtab.evaluation.backtest import backtest
 from trimtab.evaluation.backtest_result import Backtest
 

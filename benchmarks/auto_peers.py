@@ -7,7 +7,7 @@ import numpy as np
 from river import forest
 
 from benchmarks.common import river_run
-from trimtab.arrays import Floats, Ints
+from trimtab.base.arrays import Floats, Ints
 
 _LAGS = (0, 1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 192, 256, 384, 544)
 _FIRST_LABELS = 10

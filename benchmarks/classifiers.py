@@ -16,7 +16,7 @@ from benchmarks import river_classifiers
 from benchmarks.common import as_table, cpu_seconds, data_set, model_seconds, print_table
 from trimtab import Backtest, backtest
 from trimtab.algorithms.classifier_bank import ClassifierBank
-from trimtab.arrays import Floats
+from trimtab.base.arrays import Floats
 from trimtab.engine.history import with_context
 
 BATCH = 50

@@ -11,11 +11,11 @@ import numpy as np
 
 from benchmarks import column
 from benchmarks.common import print_table
-from trimtab.arrays import Floats
+from trimtab.base.arrays import Floats
+from trimtab.base.rows import Rows
+from trimtab.base.trace import Trace, gather
 from trimtab.engine.assembly import resolve
 from trimtab.engine.engine import Engine
-from trimtab.engine.rows import Rows
-from trimtab.engine.trace import Trace, gather
 
 OPEN_DAYS, CLOSED_DAYS, SEEDS = 20, 4, (0, 1)
 SCAN = 10

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
-from trimtab.arrays import Floats, Ints
-from trimtab.readings import LabResult, Table
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.readings import LabResult, Table
 
 MINUTE = 60_000_000
 START = 1_735_689_600_000_000

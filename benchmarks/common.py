@@ -12,8 +12,8 @@ import polars as pl
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from trimtab.arrays import Floats
-from trimtab.readings import Table
+from trimtab.base.arrays import Floats
+from trimtab.base.readings import Table
 
 Result = TypeVar("Result")
 

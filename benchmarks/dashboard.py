@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 
 from benchmarks.common import cpu_seconds, print_table
-from trimtab.config import SECOND
+from trimtab.base.config import SECOND
 from trimtab_service.api.posting import post_batch, post_labels
 from trimtab_service.core.advance.commit import commit
 from trimtab_service.core.advance.compute import compute

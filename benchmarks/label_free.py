@@ -13,9 +13,9 @@ from benchmarks.common import as_table, cpu_seconds, data_set, print_table
 from benchmarks.label_free_paper import one_step, table_2
 from benchmarks.label_free_sensors import overhead, sensors
 from benchmarks.label_free_streams import FIXED, MOVING, UNDECIDABLE
-from trimtab import snapshot
-from trimtab.arrays import Floats
-from trimtab.config import LabelFreeConfig
+from trimtab.base import snapshot
+from trimtab.base.arrays import Floats
+from trimtab.base.config import LabelFreeConfig
 from trimtab.evaluation.backtest import backtest
 from trimtab.evaluation.backtest_result import Backtest
 from trimtab.label_free.supervisor import LabelFree, LabelFreeState

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from benchmarks.common import data_set, print_table
-from trimtab.arrays import Floats, Ints
+from trimtab.base.arrays import Floats, Ints
 from trimtab.label_free.pointwise import ClassGaussians, adapt
 
 STEPS: tuple[Literal["literal", "capped"], ...] = ("literal", "capped")

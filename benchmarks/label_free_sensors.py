@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import cpu_seconds, data_set, print_table
-from trimtab import snapshot
-from trimtab.adapter import Note
-from trimtab.arrays import Floats, Ints
-from trimtab.config import LabelFreeConfig
+from trimtab.base import snapshot
+from trimtab.base.adapter import Note
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.config import LabelFreeConfig
+from trimtab.base.readings import Table
 from trimtab.evaluation.backtest import backtest
 from trimtab.evaluation.backtest_result import Backtest
+from trimtab.inputs.drift import InputMonitor
 from trimtab.label_free.supervisor import LabelFree
-from trimtab.monitoring.inputs import InputMonitor
-from trimtab.readings import Table
 
 ROWS, HALF, BATCH = 6_000, 3_000, 50
 TURBINE = "regression/gas_turbine_nox"

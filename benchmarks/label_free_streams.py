@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints
+from trimtab.base.arrays import Floats, Ints
 
 ROWS = 8_000
 Stream = Callable[[np.random.Generator], tuple[Floats, Ints]]

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import data_set, print_table
-from trimtab.algorithm import Algorithm, Batch
 from trimtab.algorithms.bagging import Bagging
 from trimtab.algorithms.blast import Blast
 from trimtab.algorithms.dwm import Dwm
 from trimtab.algorithms.paired import Paired
-from trimtab.arrays import Floats
+from trimtab.base.algorithm import Algorithm, Batch
+from trimtab.base.arrays import Floats
 from trimtab.evaluation.ranks import Ranking, rank
 from trimtab.evaluation.streams import RECIPES, Stream, synthetic_stream
 from trimtab.strategies.adapter import StrategyAdapter

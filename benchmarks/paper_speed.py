@@ -10,12 +10,13 @@ from river import ensemble, forest, tree
 from benchmarks.common import cpu_seconds, print_table
 from benchmarks.paper_ranks import batches_of, real_stream
 from benchmarks.paper_regression import TABLE_2, sable, table_of
-from trimtab import Algorithm, Batch, Table, backtest, snapshot
+from trimtab import Algorithm, Batch, Table, backtest
 from trimtab.algorithms.bagging import Bagging
 from trimtab.algorithms.blast import Blast
 from trimtab.algorithms.dwm import Dwm, DwmLite, DwmZero
 from trimtab.algorithms.paired import Paired
 from trimtab.algorithms.sable import Sable
+from trimtab.base import snapshot
 from trimtab.strategies.adapter import StrategyAdapter, StrategyState
 
 BATCH_SIZE = 50

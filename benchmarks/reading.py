@@ -19,10 +19,10 @@ import orjson
 import polars as pl
 
 from benchmarks.common import cpu_seconds, print_table
-from trimtab.config import InputConfig, ModelConfig
-from trimtab.engine.feed import Feed, admit
-from trimtab.engine.grid import no_stored_rows
-from trimtab.errors import LimitError, Warnings
+from trimtab.base.config import InputConfig, ModelConfig
+from trimtab.base.errors import LimitError, Warnings
+from trimtab.feed.feed import Feed, admit
+from trimtab.feed.grid import no_stored_rows
 from trimtab_service.ingest.batches import read_batch
 
 TAGS = 50

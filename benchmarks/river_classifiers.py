@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from river import ensemble, forest, tree
 
 from benchmarks.common import river_run
-from trimtab.arrays import Floats
+from trimtab.base.arrays import Floats
 
 ENSEMBLES = ("ARF", "SRP", "LeveragingBagging")
 _KEPT = Memory(".benchmark_cache", verbose=0)

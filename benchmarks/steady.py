@@ -13,7 +13,7 @@ from scipy.signal import lfilter
 from benchmarks import column
 from benchmarks.common import as_table, data_set, print_table
 from trimtab import Backtest, Table, backtest
-from trimtab.arrays import Floats
+from trimtab.base.arrays import Floats
 
 SETS = ("catalyst", "debutanizer", "sulfur", "gas_turbine_nox", "gas_turbine_co", "tennessee_eastman")
 SEEDS = range(3)

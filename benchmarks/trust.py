@@ -15,12 +15,12 @@ import numpy as np
 
 from benchmarks.common import as_table, cpu_seconds, data_set, print_table
 from benchmarks.trust_plants import RATES, SETS, Life, Plant, public, simulated
-from trimtab.arrays import Floats
+from trimtab.base.arrays import Floats
+from trimtab.base.rows import Predictions, Rows
 from trimtab.engine.assembly import resolve
 from trimtab.engine.engine import Engine
-from trimtab.engine.rows import Predictions, Rows
 from trimtab.evaluation.backtest import backtest
-from trimtab.monitoring.verdicts.norms import GAIN, SPREAD
+from trimtab.inputs.verdicts.norms import GAIN, SPREAD
 
 ROWS = 4000
 """Of each set, at its own rate."""

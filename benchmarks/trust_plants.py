@@ -8,13 +8,13 @@ from scipy.signal import lfilter
 
 from benchmarks import column
 from benchmarks.common import data_set
-from trimtab.arrays import Floats
+from trimtab.base.arrays import Floats
+from trimtab.base.rows import Predictions, Rows
+from trimtab.base.trace import Trace, gather
 from trimtab.engine.engine import Engine, EngineState
 from trimtab.engine.predictor import Predictor
-from trimtab.engine.rows import Predictions, Rows
-from trimtab.engine.trace import Trace, gather
-from trimtab.monitoring.lab_watch import LabCheck
-from trimtab.monitoring.watch import Change, Watch
+from trimtab.warnings.lab_watch import LabCheck
+from trimtab.warnings.watch import Change, Watch
 
 SETS = ("catalyst", "debutanizer", "sulfur", "gas_turbine_nox", "gas_turbine_co", "tennessee_eastman", "kamyr_digester")
 RATES = ("own", "x10 held", "x10 noisy")

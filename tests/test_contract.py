@@ -10,11 +10,11 @@ from sklearn.linear_model import SGDClassifier
 
 from tests.support.classes import blobs
 from tests.support.plants import plane
-from trimtab import snapshot
-from trimtab.adapter import Examples, Inputs
-from trimtab.algorithm import Batch
 from trimtab.algorithms.blast import Blast
 from trimtab.algorithms.registry import _OURS, algorithm_class
+from trimtab.base import snapshot
+from trimtab.base.adapter import Examples, Inputs
+from trimtab.base.algorithm import Batch
 from trimtab.engine.assembly import make_adapter, resolve
 from trimtab.engine.predictor import decide
 from trimtab.learners.pls import RecursivePls

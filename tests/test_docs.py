@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from tests.support.processes import Server, environment
 from tests.support.servers import program
-from trimtab.config import ModelConfig
+from trimtab.base.config import ModelConfig
 from trimtab.engine.assembly import resolve
 from trimtab_service.settings import Settings
 

@@ -12,8 +12,9 @@ from tests.support.api import Remote
 from tests.support.feeds import values
 from tests.support.plants import joined, plane
 from tests.support.processes import Server
-from trimtab import ConfigError, Table, backtest, snapshot
+from trimtab import ConfigError, Table, backtest
 from trimtab.algorithms.registry import algorithm_class
+from trimtab.base import snapshot
 from trimtab.estimators.sklearn import AdaptiveRegressor
 from trimtab.strategies.adapter import StrategyAdapter
 

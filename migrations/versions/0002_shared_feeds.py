@@ -9,8 +9,8 @@ import orjson
 import sqlalchemy as sa
 from alembic import op
 
-from trimtab import snapshot
-from trimtab.engine.rows import Rows
+from trimtab.base import snapshot
+from trimtab.base.rows import Rows
 from trimtab_service.storage.former import Context
 from trimtab_service.storage.rows import blocks, readings
 from trimtab_service.storage.rows.segments import SEALED_ROWS

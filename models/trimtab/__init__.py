@@ -6,10 +6,10 @@ The names here and in `trimtab.estimators` are public. Every other module is pri
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from trimtab.algorithm import Algorithm, Batch, Params
-from trimtab.errors import ConfigError, InputError, LimitError, TrimtabError
-from trimtab.readings import LabResult, Table
-from trimtab.snapshot import record
+from trimtab.base.algorithm import Algorithm, Batch, Params
+from trimtab.base.errors import ConfigError, InputError, LimitError, TrimtabError
+from trimtab.base.readings import LabResult, Table
+from trimtab.base.snapshot import record
 
 if TYPE_CHECKING:
     from trimtab.design.equation import Equation

@@ -15,7 +15,7 @@ import narwhals as nw
 import orjson
 from narwhals.typing import IntoDataFrame
 
-from trimtab.errors import InputError, Notice, TrimtabError
+from trimtab.base.errors import InputError, Notice, TrimtabError
 from trimtab_service.export.prediction import Prediction
 
 __all__ = ["BatchReply", "Client", "FeedReply", "LabelsReply", "Latest", "Prediction", "ServiceError"]

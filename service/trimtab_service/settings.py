@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from trimtab.errors import ConfigError
+from trimtab.base.errors import ConfigError
 
 
 class Settings(BaseSettings):

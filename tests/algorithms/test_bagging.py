@@ -5,7 +5,7 @@ from river.drift import ADWIN
 
 from tests.support.classes import accuracy, adapt, blobs
 from trimtab.algorithms.bagging import Bagging
-from trimtab.snapshot import Foreign
+from trimtab.base.snapshot import Foreign
 
 
 def widths(state):

@@ -1,9 +1,9 @@
 import numpy as np
 
 from tests.support.classes import accuracy, adapt, blobs
-from trimtab import snapshot
-from trimtab.algorithm import Batch
 from trimtab.algorithms.blast import Blast
+from trimtab.base import snapshot
+from trimtab.base.algorithm import Batch
 
 
 def chequered(seed, rows=300):

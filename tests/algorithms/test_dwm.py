@@ -6,8 +6,8 @@ import pytest
 from tests.support.backtests import classify
 from tests.support.classes import accuracy, adapt, blobs
 from tests.support.data import data_set
-from trimtab.algorithm import Batch
 from trimtab.algorithms.dwm import Dwm, DwmLite, DwmZero
+from trimtab.base.algorithm import Batch
 from trimtab.strategies.mechanisms import Mechanisms
 from trimtab.strategies.xvselect import contiguous_blocks, cross_validate
 

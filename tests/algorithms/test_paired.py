@@ -1,8 +1,8 @@
 import numpy as np
 
 from tests.support.classes import accuracy, adapt, blobs
-from trimtab.algorithm import Batch
 from trimtab.algorithms.paired import Paired
+from trimtab.base.algorithm import Batch
 
 
 def after_a_change(paired):

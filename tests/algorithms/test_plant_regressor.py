@@ -8,14 +8,15 @@ from scipy.stats import norm
 
 from benchmarks.column import DEAD_TIME, simulate
 from tests.support.backtests import plant, regress
-from trimtab import backtest, snapshot
-from trimtab.adapter import Examples, Inputs
+from trimtab import backtest
 from trimtab.algorithms.plant_regressor.process import Process
 from trimtab.algorithms.plant_regressor.screen import Screen
 from trimtab.algorithms.plant_regressor.tuning import Tuning, cost_and_slopes
+from trimtab.base import snapshot
+from trimtab.base.adapter import Examples, Inputs
+from trimtab.base.rows import Rows
 from trimtab.engine.engine import Engine
 from trimtab.engine.explanation import tag_influences
-from trimtab.engine.rows import Rows
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

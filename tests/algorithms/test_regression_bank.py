@@ -6,10 +6,10 @@ import pytest
 from tests.support import backtests
 from tests.support.backtests import plant
 from tests.support.data import data_set
-from trimtab import snapshot
 from trimtab.algorithms.regression_bank.hold import Labels, OutlierGate
 from trimtab.algorithms.regression_bank.ridge import _FORGETTING, FITS, Moments, MomentsLog
 from trimtab.algorithms.regression_bank.selection import MAX_TAGS, select_tags
+from trimtab.base import snapshot
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -5,7 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab.evaluation.streams import synthetic_stream
 from trimtab_service.cli.compare import compare
 

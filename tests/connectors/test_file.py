@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.servers import free_port
-from trimtab.errors import ConfigError
+from trimtab.base.errors import ConfigError
 from trimtab_service.cli.main import app
 from trimtab_service.connectors import settings
 from trimtab_service.connectors.connector import Connector

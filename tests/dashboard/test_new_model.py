@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.support.api import Remote, ok
 from tests.support.browsing import HOSTILE, file
 from tests.support.feeds import minute, plant
-from trimtab.config.reading import LabColumns, ReadingConfig
+from trimtab.base.config.reading import LabColumns, ReadingConfig
 
 ROWS, LABELS = plant(300)
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.feeds import minute
 from tests.support.servers import skip_if_quick
+from trimtab.base.errors import InputError
 from trimtab.engine.assembly import resolve
-from trimtab.errors import InputError
 from trimtab_service.worker.trial_steps import Trial, run_step
 from trimtab_service.worker.trials import Trials
 from trimtab_service.worker.uploads import Files

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trimtab import snapshot
+from trimtab.base import snapshot
 from trimtab.delays.bands import BANDS, REACH, Past, banded
 from trimtab.delays.response import Lens, Response, between
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from trimtab.adapter import Inputs
+from trimtab.base.adapter import Inputs
 from trimtab.delays.archive import MOST_LABELS
 from trimtab.delays.bands import Past, banded
 from trimtab.delays.finder import DelayFinder

@@ -5,9 +5,9 @@ import pytest
 
 from tests.support.backtests import grades, plant, table
 from trimtab import backtest
+from trimtab.base.rows import Rows
 from trimtab.engine.engine import Engine
 from trimtab.engine.explanation import tag_influences
-from trimtab.engine.rows import Rows
 
 
 def explain(x, y, **config):

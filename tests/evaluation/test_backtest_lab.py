@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.backtests import at, grades, plant, table
-from trimtab import InputError, LabResult, backtest, snapshot
+from trimtab import InputError, LabResult, backtest
+from trimtab.base import snapshot
 
 X, Y = plant(300)
 DELAY, ROW, REVISED = 8, 200, 248

@@ -5,13 +5,13 @@ from benchmarks.paper_ranks import error_rates
 from trimtab.algorithms.bagging import Bagging
 from trimtab.algorithms.dwm import Dwm
 from trimtab.algorithms.paired import Paired
-from trimtab.config import ModelConfig
-from trimtab.errors import ConfigError, InputError
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import ConfigError, InputError
+from trimtab.base.readings import Table
 from trimtab.evaluation.backtest import backtest
 from trimtab.evaluation.compare import compare
 from trimtab.evaluation.contenders import contenders
 from trimtab.evaluation.streams import Stream, synthetic_stream
-from trimtab.readings import Table
 
 PAIRED = {"task": "classification", "algorithm": "paired", "batch_size": 20}
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab.evaluation.ranks import Ranking, holm, rank, wilcoxon
 
 

@@ -3,7 +3,7 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab.evaluation.streams import RECIPES, synthetic_stream
 
 

@@ -7,8 +7,8 @@ from tests.support.api import Remote, ok
 from tests.support.feeds import minute, plant, values
 from tests.support.processes import Server
 from trimtab import backtest
+from trimtab.base.errors import Warnings
 from trimtab.engine.assembly import resolve
-from trimtab.errors import Warnings
 from trimtab_service.export.replay import posts
 from trimtab_service.ingest.batches import read_batch
 from trimtab_service.ingest.labels import read_labels

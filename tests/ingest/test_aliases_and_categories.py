@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.exports import Lab, Read, workbook
-from trimtab.limits import MAX_MAGNITUDE
-from trimtab.readings import category_code
+from trimtab.base.limits import MAX_MAGNITUDE
+from trimtab.base.readings import category_code
 
 T, U = "2025-03-14T06:00:00Z", "2025-03-14T07:00:00Z"
 

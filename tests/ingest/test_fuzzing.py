@@ -14,11 +14,11 @@ import orjson
 import pytest
 
 from tests.support.exports import PROCESS_FILES, SAMPLES
-from trimtab.config import ModelConfig
-from trimtab.engine.feed import Feed, admit
-from trimtab.engine.grid import no_stored_rows
-from trimtab.errors import InputError, Warnings
-from trimtab.limits import MAX_MAGNITUDE
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import InputError, Warnings
+from trimtab.base.limits import MAX_MAGNITUDE
+from trimtab.feed.feed import Feed, admit
+from trimtab.feed.grid import no_stored_rows
 from trimtab_service.ingest.batches import read_batch
 from trimtab_service.ingest.labels import read_all_labels, read_labels
 

@@ -5,8 +5,8 @@ import zipfile
 import pytest
 
 from tests.support.exports import Lab, Read, workbook
-from trimtab.errors import LimitError
-from trimtab.limits import MAX_NAME_LENGTH, MAX_ROWS, MAX_TAGS
+from trimtab.base.errors import LimitError
+from trimtab.base.limits import MAX_NAME_LENGTH, MAX_ROWS, MAX_TAGS
 from trimtab_service.ingest import limits
 
 T = "2025-03-14T06:00:00Z"

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.exports import Read, as_bytes
-from trimtab.config import ModelConfig
-from trimtab.errors import InputError, Warnings
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import InputError, Warnings
 from trimtab_service.ingest.batches import read_batch
 
 T, U = "2025-03-14T06:00:00Z", "2025-03-14T06:01:00Z"

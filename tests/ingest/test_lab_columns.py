@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.exports import Lab, refusal
-from trimtab.errors import InputError, Warnings
-from trimtab.readings import ClassSpellings
+from trimtab.base.errors import InputError, Warnings
+from trimtab.base.readings import ClassSpellings
 
 TIMES = ["2025-04-15T01:30:00Z", "2025-04-15T14:45:00Z", "2025-04-16T06:00:00Z"]
 CLOCKS = [(15, 1, 30), (15, 14, 45), (16, 6, 0)]

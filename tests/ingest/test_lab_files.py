@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.exports import SAMPLES, Lab, workbook
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 
 T, U = "2025-03-14T06:00:00Z", "2025-03-14T07:00:00Z"
 C4, CLASSES = {"target": "C4"}, {"task": "classification"}

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from tests.support.exports import Read, refusal
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 
 
 def stamp(minute):

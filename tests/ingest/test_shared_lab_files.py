@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.exports import SAMPLES, as_bytes
-from trimtab.config import ModelConfig
-from trimtab.errors import Warnings
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import Warnings
 from trimtab_service.ingest.labels import holds_labels, read_every_label, read_labels, results_for
 
 T, U = "2025-03-14T06:00:00Z", "2025-03-14T07:00:00Z"

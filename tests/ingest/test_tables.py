@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.exports import Read, workbook
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 
 T, U = "2025-03-14 06:00:00", "2025-03-14 06:01:00"
 TIMES = ["2025-03-14T06:00:00Z", "2025-03-14T06:01:00Z"]

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests.support.exports import Read
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 
 ZONE = "Europe/Amsterdam"
 

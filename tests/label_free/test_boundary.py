@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.label_free import accuracy, last_reason, run
 from benchmarks.label_free_streams import FIXED, MOVING
-from trimtab import snapshot
+from trimtab.base import snapshot
 
 
 def gain(stream, settings=None, **config):

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.label_free import moving_classes
-from trimtab import snapshot
-from trimtab.config import LabelFreeConfig
+from trimtab.base import snapshot
+from trimtab.base.config import LabelFreeConfig
 from trimtab.label_free.guard import Guard
 from trimtab.label_free.supervisor import LabelFree
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from tests.support.label_free import moving_classes, plant, ramped
-from trimtab import snapshot
+from trimtab.base import snapshot
+from trimtab.base.readings import Table
 from trimtab.evaluation.backtest import backtest
-from trimtab.readings import Table
 
 ALGORITHMS = ["auto", "dwm", "dwm-lite", "dwm-zero", "paired", "bagging", "blast"]
 RUNNING = {"features": ["0", "1"], "input": {"running": {"tag": "2", "above": 0.5}}}

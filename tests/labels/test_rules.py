@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.backtests import plant, table
 from trimtab import LabResult, backtest
-from trimtab.config import LabelFreeConfig
+from trimtab.base.config import LabelFreeConfig
 from trimtab.labels.matching import Matcher, Timeline
 from trimtab.labels.overdue import overdue_after, with_gap
 

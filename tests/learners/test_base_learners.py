@@ -8,9 +8,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from tests.support.classes import blobs
-from trimtab import snapshot
-from trimtab.algorithm import Batch
-from trimtab.errors import ConfigError
+from trimtab.base import snapshot
+from trimtab.base.algorithm import Batch
+from trimtab.base.errors import ConfigError
 from trimtab.learners.linear import LinearSvm, Perceptron
 from trimtab.learners.neighbours import NearestNeighbours
 from trimtab.learners.registry import LEARNERS, make_learner

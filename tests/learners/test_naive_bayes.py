@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.naive_bayes import GaussianNB
 
 from tests.support.classes import blobs
-from trimtab.algorithm import Batch
+from trimtab.base.algorithm import Batch
 from trimtab.learners.learner import Learner
 from trimtab.learners.naive_bayes import NaiveBayes
 from trimtab.strategies.xvselect import contiguous_blocks

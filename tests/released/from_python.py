@@ -12,8 +12,8 @@ from typer.main import get_command
 import trimtab
 import trimtab_service
 from tests.released.from_http import field_names
-from trimtab import snapshot
 from trimtab.algorithms.registry import _OURS, GROUP, algorithm_class
+from trimtab.base import snapshot
 from trimtab.learners.registry import LEARNERS
 from trimtab_service.cli.main import app
 from trimtab_service.settings import Settings

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tests.support.bench import Bench, post_batch
 from tests.support.feeds import minute, plant
 from trimtab import backtest
+from trimtab.base.errors import Warnings
 from trimtab.engine.assembly import resolve
-from trimtab.errors import Warnings
 from trimtab_service.api.posting import post_labels
 from trimtab_service.core.charts.series import series
 from trimtab_service.core.feeds.setup import Address

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from tests.support.api import Remote
 from tests.support.feeds import labelled, minute, plant
 from tests.support.servers import free_port
-from trimtab.errors import TrimtabError
+from trimtab.base.errors import TrimtabError
 from trimtab_service.cli.main import app
 from trimtab_service.client import Client, ServiceError
 

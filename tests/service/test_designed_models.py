@@ -7,7 +7,7 @@ from tests.support.api import Remote, ok
 from tests.support.bench import Bench
 from tests.support.designs import STEADY, noise, run, wandering
 from tests.support.feeds import minute, values
-from trimtab.readings import category_code
+from trimtab.base.readings import category_code
 from trimtab_service.core.models import challengers, releasing
 
 COUNT, WHY = 500, {"reason": "a test"}

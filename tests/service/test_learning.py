@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support.bench import TESTER, Bench, restarted
 from tests.support.feeds import labelled, minute, plant, values
 from trimtab import Table, backtest
-from trimtab.errors import InputError, LimitError
+from trimtab.base.errors import InputError, LimitError
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.labels import review
 from trimtab_service.core.log.lookup import look_up

@@ -6,8 +6,9 @@ import pytest
 
 from tests.support.bench import TESTER, Bench, FeedBench, restarted
 from tests.support.feeds import labelled, minute, plant, values
-from trimtab import InputError, snapshot
-from trimtab.snapshot import Foreign
+from trimtab import InputError
+from trimtab.base import snapshot
+from trimtab.base.snapshot import Foreign
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.log.spans import Span
 from trimtab_service.core.models import exclusions, releasing

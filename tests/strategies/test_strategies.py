@@ -6,9 +6,9 @@ import numpy as np
 import orjson
 import pytest
 
-from trimtab import snapshot
-from trimtab.algorithm import Algorithm, Batch
-from trimtab.errors import ConfigError
+from trimtab.base import snapshot
+from trimtab.base.algorithm import Algorithm, Batch
+from trimtab.base.errors import ConfigError
 from trimtab.strategies.adapter import StrategyAdapter
 from trimtab.strategies.mechanisms import lowest
 from trimtab.strategies.xvselect import contiguous_blocks

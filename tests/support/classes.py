@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trimtab.algorithm import Batch
+from trimtab.base.algorithm import Batch
 
 
 def blobs(seed, rows=40, classes=2, shift=0, noise=0.3, tags=2):

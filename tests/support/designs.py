@@ -4,10 +4,11 @@ import numpy as np
 from scipy.signal import lfilter
 
 from tests.support.backtests import at
-from trimtab import Table, backtest, snapshot
+from trimtab import Table, backtest
+from trimtab.base import snapshot
+from trimtab.base.rows import Rows
 from trimtab.engine.assembly import resolve
 from trimtab.engine.engine import Engine
-from trimtab.engine.rows import Rows
 
 STEADY = {"algorithm": "steady"}
 

@@ -7,9 +7,9 @@ import orjson
 import pytest
 import xlsxwriter
 
-from trimtab.config import ModelConfig
-from trimtab.engine.grid import as_rows
-from trimtab.errors import InputError, Warnings
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import InputError, Warnings
+from trimtab.feed.grid import as_rows
 from trimtab_service.ingest.batches import read_batch
 from trimtab_service.ingest.labels import read_labels
 from trimtab_service.times import iso_time

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from trimtab import snapshot
-from trimtab.config import SECOND, ModelConfig
-from trimtab.engine.feed import Feed, admit
-from trimtab.engine.rows import STATUS_NAMES
-from trimtab.errors import Warnings
-from trimtab.readings import Events, Table
+from trimtab.base import snapshot
+from trimtab.base.config import SECOND, ModelConfig
+from trimtab.base.errors import Warnings
+from trimtab.base.readings import Events, Table
+from trimtab.base.rows import STATUS_NAMES
+from trimtab.feed.feed import Feed, admit
 
 START = 1_741_064_400 * SECOND
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trimtab.algorithm import Batch
+from trimtab.base.algorithm import Batch
 
 
 def plane(seed, rows=40, tags=3, level=0.0, centre=0.0, noise=0.05):

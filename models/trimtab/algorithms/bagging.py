@@ -9,13 +9,13 @@ import numpy as np
 from pydantic import Field
 from river.drift import ADWIN
 
-from trimtab import algorithm
-from trimtab.algorithm import Batch, Step
 from trimtab.algorithms.ensemble import Ensemble, describe_experts
-from trimtab.arrays import Floats, Ints
+from trimtab.base import algorithm
+from trimtab.base.algorithm import Batch, Step
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.snapshot import Foreign, record
 from trimtab.learners.foreign import thawed
 from trimtab.learners.river import LIBRARY
-from trimtab.snapshot import Foreign, record
 
 
 class BaggingParams(algorithm.Params):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.adapter import Inputs, Note
-from trimtab.arrays import Floats
+from trimtab.base.adapter import Inputs, Note
+from trimtab.base.arrays import Floats
 
 Singles = NDArray[np.float32]
 

@@ -8,15 +8,15 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from trimtab import algorithm
-from trimtab.algorithm import Algorithm, Batch, Step, Task
-from trimtab.arrays import Bools, Floats, Ints
+from trimtab.base import algorithm
+from trimtab.base.algorithm import Algorithm, Batch, Step, Task
+from trimtab.base.arrays import Bools, Floats, Ints
+from trimtab.base.snapshot import record
 from trimtab.learners.learner import Learner
 from trimtab.learners.linear import LinearSvm, Perceptron
 from trimtab.learners.naive_bayes import NaiveBayes
 from trimtab.learners.neighbours import NearestNeighbours
 from trimtab.learners.registry import HOEFFDING_TREE, make_learner
-from trimtab.snapshot import record
 
 # Far past any useful distance, and small enough to square.
 _FARTHEST = 1e30

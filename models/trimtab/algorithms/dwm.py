@@ -8,12 +8,12 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from trimtab import algorithm
-from trimtab.algorithm import Batch, Step
 from trimtab.algorithms.ensemble import Ensemble, describe_experts
-from trimtab.arrays import Floats, Ints, compiled
+from trimtab.base import algorithm
+from trimtab.base.algorithm import Batch, Step
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 from trimtab.learners.learner import block_of_rows
-from trimtab.snapshot import record
 
 
 class DwmParams(algorithm.Params):

@@ -3,8 +3,8 @@
 from functools import cached_property
 from typing import Any, ClassVar
 
-from trimtab.algorithm import Algorithm, State, Task
-from trimtab.arrays import Floats, Ints
+from trimtab.base.algorithm import Algorithm, State, Task
+from trimtab.base.arrays import Floats, Ints
 from trimtab.learners.learner import Learner
 from trimtab.learners.registry import NAIVE_BAYES, make_learner
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trimtab.algorithms.banks import Singles
-from trimtab.arrays import Ints, compiled
+from trimtab.base.arrays import Ints, compiled
 
 NEIGHBOURS = 16
 

@@ -8,11 +8,11 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from trimtab import algorithm
-from trimtab.algorithm import Batch, Step
 from trimtab.algorithms.ensemble import Ensemble
-from trimtab.arrays import Floats
-from trimtab.snapshot import record
+from trimtab.base import algorithm
+from trimtab.base.algorithm import Batch, Step
+from trimtab.base.arrays import Floats
+from trimtab.base.snapshot import record
 
 
 class PairedParams(algorithm.Params):

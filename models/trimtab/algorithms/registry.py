@@ -4,9 +4,9 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from trimtab.algorithm import Algorithm
-from trimtab.config import did_you_mean
-from trimtab.errors import ConfigError
+from trimtab.base.algorithm import Algorithm
+from trimtab.base.config import did_you_mean
+from trimtab.base.errors import ConfigError
 
 GROUP = "trimtab.algorithms"
 _OURS = {

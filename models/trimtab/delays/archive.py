@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.adapter import Inputs
-from trimtab.arrays import Floats, Ints
+from trimtab.base.adapter import Inputs
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.snapshot import record
+from trimtab.base.window import Window
 from trimtab.delays.bands import BANDS, REACH
 from trimtab.delays.response import Lens
-from trimtab.snapshot import record
-from trimtab.window import Window
 
 MOST_LABELS = 300
 _LEAST_LABELS = 100

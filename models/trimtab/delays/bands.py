@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints, compiled
-from trimtab.snapshot import record
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 
 REACH = 544
 """The number of lags, from 0."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from trimtab.algorithms.banks import Singles
-from trimtab.arrays import Floats, Ints
+from trimtab.base.arrays import Floats, Ints
 from trimtab.delays.bands import REACH
 from trimtab.delays.evidence import Sample, news
 from trimtab.delays.response import Response

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trimtab.algorithms.banks import Singles
-from trimtab.arrays import Floats, Ints
+from trimtab.base.arrays import Floats, Ints
 from trimtab.delays.response import Response, band_weights, runs
 
 PERSISTENCES = (0.0, 0.6, 0.95)

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.adapter import Inputs
 from trimtab.algorithms.regression_bank.ranges import usual_ranges
-from trimtab.arrays import Floats, Ints
+from trimtab.base.adapter import Inputs
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.snapshot import record
 from trimtab.delays.archive import Archive
 from trimtab.delays.bands import REACH
 from trimtab.delays.change import change, refined
 from trimtab.delays.evidence import Sample
 from trimtab.delays.response import Response
 from trimtab.delays.search import Finding, likeliest
-from trimtab.snapshot import record
 
 _FIRST_SEARCH = 20
 _LONGEST_WAIT = 150

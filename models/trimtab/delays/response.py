@@ -6,9 +6,9 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints, compiled
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 from trimtab.delays.bands import BANDS, FIXED_EDGES, REACH
-from trimtab.snapshot import record
 
 _CLOSER_LOOKS = (0, 1, 0.5, -0.5, 1.5, 0.25, 0.75, -0.25, 2, -1, 3, -2, 4, -3, 5, -4)
 """Where a response gets edges of its own, in widths from its start, most wanted first."""

@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trimtab.adapter import Inputs
 from trimtab.algorithms.steady import Line
-from trimtab.arrays import Floats
+from trimtab.algorithms.wrappers.categories import grades_in
+from trimtab.algorithms.wrappers.wrapper import innermost
+from trimtab.base.adapter import Inputs
+from trimtab.base.arrays import Floats
+from trimtab.base.errors import InputError
+from trimtab.base.expressions import as_text, quoted
+from trimtab.base.layout import Layout
+from trimtab.base.rows import Rows, Status
+from trimtab.base.trace import take_inputs
 from trimtab.engine.engine import Engine
 from trimtab.engine.finishing import newest_carried
 from trimtab.engine.history import Histories
-from trimtab.engine.layout import Layout
 from trimtab.engine.predictor import Predictor
-from trimtab.engine.rows import Rows, Status
-from trimtab.engine.trace import take_inputs
-from trimtab.errors import InputError
-from trimtab.expressions import as_text, quoted
-from trimtab.wrappers.categories import grades_in
-from trimtab.wrappers.wrapper import innermost
 
 GRADE_OFFSET = "GRADE_OFFSET"
 RECENT_ROWS = 600

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trimtab.arrays import Floats
-from trimtab.readings import Table
+from trimtab.base.arrays import Floats
+from trimtab.base.readings import Table
 
 _LEAST_ROWS = 20
 _DEAD_SHARE = 0.25

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from trimtab.algorithms.steady.fit import without_level
-from trimtab.arrays import Floats, Ints
-from trimtab.config import ModelConfig, validated
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.config import ModelConfig, validated
+from trimtab.base.errors import InputError, Warnings
+from trimtab.base.layout import Layout, as_measured
+from trimtab.base.readings import Label, LabResult, Readings, Table
+from trimtab.base.rows import Rows, Status
 from trimtab.design.flaws import DeadTag, Duplicate, FaultCode, copies_of_target, dead_tags, duplicates, fault_codes
 from trimtab.design.selection import Selection, select
 from trimtab.engine.engine import numbered
-from trimtab.engine.feed import Feed, admit
-from trimtab.engine.grid import no_stored_rows
-from trimtab.engine.intake import features_of
-from trimtab.engine.layout import Layout, as_measured
-from trimtab.engine.rows import Rows, Status
-from trimtab.errors import InputError, Warnings
 from trimtab.evaluation.schedule import plan
 from trimtab.evaluation.validation import check_classes, checked_results, checked_table
-from trimtab.readings import Label, LabResult, Readings, Table
+from trimtab.feed.feed import Feed, admit
+from trimtab.feed.grid import no_stored_rows
+from trimtab.feed.intake import features_of
 
 LEAST_LABELS = 20
 _MOST_LABELS, _MOST_CELLS = 5000, 1_000_000

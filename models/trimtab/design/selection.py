@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trimtab.arrays import Floats
+from trimtab.base.arrays import Floats
 from trimtab.strategies.xvselect import contiguous_blocks
 
 _FOLDS = 5

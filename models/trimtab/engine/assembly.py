@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from trimtab.adapter import Adapter
-from trimtab.algorithm import Algorithm
 from trimtab.algorithms.registry import algorithm_class
-from trimtab.config import NEWEST_EDITION, ModelConfig, did_you_mean, validated
-from trimtab.engine.layout import Layout
-from trimtab.errors import ConfigError
+from trimtab.algorithms.wrappers.categories import GradeInputs, GradeOffsets
+from trimtab.algorithms.wrappers.derived import Derived
+from trimtab.algorithms.wrappers.log_target import LogTarget
+from trimtab.base.adapter import Adapter
+from trimtab.base.algorithm import Algorithm
+from trimtab.base.config import NEWEST_EDITION, ModelConfig, did_you_mean, validated
+from trimtab.base.errors import ConfigError
+from trimtab.base.layout import Layout
 from trimtab.strategies.adapter import StrategyAdapter
-from trimtab.wrappers.categories import GradeInputs, GradeOffsets
-from trimtab.wrappers.derived import Derived
-from trimtab.wrappers.log_target import LogTarget
 
 ORACLE, BEST_MECHANISM = "oracle", "best-mechanism"
 STEADY = "steady"

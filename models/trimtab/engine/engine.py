@@ -10,19 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.adapter import Examples, Note
 from trimtab.algorithms.steady import Line
-from trimtab.arrays import Bools, Floats, Ints
-from trimtab.config import ModelConfig, micros
-from trimtab.engine.analyser import AnalyserRecord, no_readings
-from trimtab.engine.assembly import make_adapter, unused_gains
-from trimtab.engine.filling import Filler
-from trimtab.engine.finishing import Finisher, carried_to, newest_carried
-from trimtab.engine.history import Histories
-from trimtab.engine.layout import Layout
-from trimtab.engine.predictor import Answer, Predictor, answer, decide, unanswered
-from trimtab.engine.rows import Predictions, Rows, Status
-from trimtab.engine.trace import (
+from trimtab.algorithms.wrappers.wrapper import innermost
+from trimtab.base.adapter import Examples, Note
+from trimtab.base.arrays import Bools, Floats, Ints
+from trimtab.base.config import ModelConfig, micros
+from trimtab.base.layout import Layout
+from trimtab.base.logarithms import log_half_width
+from trimtab.base.readings import Label, class_key
+from trimtab.base.rows import Predictions, Rows, Status
+from trimtab.base.snapshot import record
+from trimtab.base.trace import (
     ADAPTED,
     HALF_WIDTH,
     SERVED,
@@ -32,22 +30,24 @@ from trimtab.engine.trace import (
     join_members,
     take_examples,
 )
+from trimtab.engine.assembly import make_adapter, unused_gains
+from trimtab.engine.finishing import Finisher, carried_to, newest_carried
+from trimtab.engine.history import Histories
+from trimtab.engine.predictor import Answer, Predictor, answer, decide, unanswered
+from trimtab.inputs.drift import InputMonitor, MonitorState
+from trimtab.inputs.filling import Filler
+from trimtab.inputs.reference import Repair
+from trimtab.inputs.verdicts.experience import Experience
+from trimtab.inputs.verdicts.judge import MOST_TAGS, Judge
+from trimtab.inputs.verdicts.sifting import sift
 from trimtab.label_free.adapted import Adapted
 from trimtab.label_free.supervisor import LabelFree, LabelFreeState
 from trimtab.labels.outcomes import NOT_POSITIVE
-from trimtab.logarithms import log_half_width
-from trimtab.monitoring.analyser import STUCK_ANALYSER, LabelRuns
-from trimtab.monitoring.inputs import InputMonitor, MonitorState
-from trimtab.monitoring.intervals import Intervals
-from trimtab.monitoring.kinds import Finding
-from trimtab.monitoring.off_spec import off_spec
-from trimtab.monitoring.reference import Repair
-from trimtab.monitoring.verdicts.experience import Experience
-from trimtab.monitoring.verdicts.judge import MOST_TAGS, Judge
-from trimtab.monitoring.verdicts.sifting import sift
-from trimtab.readings import Label, class_key
-from trimtab.snapshot import record
-from trimtab.wrappers.wrapper import innermost
+from trimtab.labels.stuck import STUCK_ANALYSER, LabelRuns
+from trimtab.output.analyser import AnalyserRecord, no_readings
+from trimtab.output.intervals import Intervals
+from trimtab.output.off_spec import off_spec
+from trimtab.warnings.kinds import Finding
 
 
 @record("engine")

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.adapter import Inputs
-from trimtab.arrays import Floats
+from trimtab.base.adapter import Inputs
+from trimtab.base.arrays import Floats
+from trimtab.base.trace import take_inputs
 from trimtab.engine.engine import Engine
 from trimtab.engine.predictor import Predictor
-from trimtab.engine.trace import take_inputs
 
 _MOST_CELLS = 4_000_000
 _MOST_ROWS, _LEAST_ROWS = 100, 5

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.adapter import Adapter, Inputs
-from trimtab.arrays import Floats, Ints
-from trimtab.config import ModelConfig
-from trimtab.engine.analyser import Calibration
+from trimtab.algorithms.wrappers.categories import UNKNOWN, grades_in
+from trimtab.base.adapter import Adapter, Inputs
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.config import ModelConfig
+from trimtab.base.layout import Layout, as_measured
+from trimtab.base.logarithms import log_half_width, plain_half_width
+from trimtab.base.rows import Predictions, Rows, Status
+from trimtab.base.snapshot import record
 from trimtab.engine.history import Histories
-from trimtab.engine.layout import Layout, as_measured
-from trimtab.engine.output import Output, OutputStage, Values
 from trimtab.engine.predictor import Answer, Predictor
-from trimtab.engine.rows import Predictions, Rows, Status
-from trimtab.logarithms import log_half_width, plain_half_width
-from trimtab.snapshot import record
-from trimtab.wrappers.categories import UNKNOWN, grades_in
+from trimtab.output.analyser import Calibration
+from trimtab.output.output import Output, OutputStage, Values
 
 _UNCALIBRATED = Calibration()
 

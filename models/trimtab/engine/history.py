@@ -7,11 +7,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from trimtab.adapter import Adapter, Inputs
-from trimtab.arrays import Floats, Ints, compiled
+from trimtab.base.adapter import Adapter, Inputs
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 from trimtab.delays.bands import Past, banded
-from trimtab.monitoring.verdicts.pulse import Pulse
-from trimtab.snapshot import record
+from trimtab.inputs.verdicts.pulse import Pulse
 
 _NEAR_LAGS, _ALL_LAGS = 6, 24
 _GAINS = (1 / 2, 1 / 8, 1 / 32)

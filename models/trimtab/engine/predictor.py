@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.adapter import Adapter, Inputs
-from trimtab.arrays import Floats, Ints
-from trimtab.engine.analyser import Calibration
-from trimtab.engine.filling import Moments, repeat_last
+from trimtab.base.adapter import Adapter, Inputs
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.layout import Layout
+from trimtab.base.readings import Label
+from trimtab.base.rows import Predictions, Rows, Status
+from trimtab.base.snapshot import record
 from trimtab.engine.history import Histories, History, continued, inputs_for
-from trimtab.engine.layout import Layout
-from trimtab.engine.rows import Predictions, Rows, Status
+from trimtab.inputs.filling import Moments, repeat_last
+from trimtab.inputs.reference import Repair
+from trimtab.inputs.verdicts.checks import Checks
+from trimtab.inputs.verdicts.judge import Judge
+from trimtab.inputs.verdicts.norms import Norms
 from trimtab.label_free.adapted import Adapted
-from trimtab.monitoring.reference import Repair
-from trimtab.monitoring.verdicts.checks import Checks
-from trimtab.monitoring.verdicts.judge import Judge
-from trimtab.monitoring.verdicts.norms import Norms
-from trimtab.readings import Label
-from trimtab.snapshot import record
+from trimtab.output.analyser import Calibration
 
 
 @record("predictor")

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.algorithm import Task
-from trimtab.arrays import Floats
+from trimtab.base.algorithm import Task
+from trimtab.base.arrays import Floats
+from trimtab.base.errors import InputError, LimitError, Warnings
+from trimtab.base.limits import MAX_CLASSES, MAX_MAGNITUDE
+from trimtab.base.readings import Label, Table
+from trimtab.base.rows import Predictions, Status
+from trimtab.base.trace import Trace
 from trimtab.engine.assembly import resolve
 from trimtab.engine.engine import Engine, EngineState, numbered
-from trimtab.engine.feed import Admitted, Feed, admit
-from trimtab.engine.grid import no_stored_rows
-from trimtab.engine.intake import Intake
 from trimtab.engine.predictor import Predictor
-from trimtab.engine.rows import Predictions, Status
-from trimtab.engine.trace import Trace
-from trimtab.errors import InputError, LimitError, Warnings
-from trimtab.limits import MAX_CLASSES, MAX_MAGNITUDE
-from trimtab.readings import Label, Table
+from trimtab.feed.feed import Admitted, Feed, admit
+from trimtab.feed.grid import no_stored_rows
+from trimtab.feed.intake import Intake
 
 
 @dataclass(repr=False, eq=False)

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 from river import base
 
-from trimtab.algorithm import Task
-from trimtab.arrays import Floats
-from trimtab.errors import InputError
+from trimtab.base.algorithm import Task
+from trimtab.base.arrays import Floats
+from trimtab.base.errors import InputError
 from trimtab.estimators._stream import Settings, Stream
 
 __all__ = ["AdaptiveClassifier", "AdaptiveRegressor"]

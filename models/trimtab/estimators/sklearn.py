@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from trimtab.algorithm import Task
-from trimtab.arrays import Floats
+from trimtab.base.algorithm import Task
+from trimtab.base.arrays import Floats
 from trimtab.estimators._stream import Settings, Stream
 
 __all__ = ["AdaptiveClassifier", "AdaptiveRegressor"]

@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.adapter import Note
-from trimtab.algorithm import Batch
-from trimtab.config import ModelConfig
+from trimtab.base.adapter import Note
+from trimtab.base.algorithm import Batch
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import InputError, Warnings
+from trimtab.base.readings import Label, LabResult, Readings, Table
+from trimtab.base.rows import Predictions, Rows
+from trimtab.base.trace import Trace, gather
 from trimtab.engine.assembly import BEST_MECHANISM, ORACLE, check_tags, make_algorithm, resolve
 from trimtab.engine.engine import Engine, EngineState, Step, numbered
-from trimtab.engine.feed import Feed, admit
-from trimtab.engine.grid import no_stored_rows
-from trimtab.engine.intake import features_of
-from trimtab.engine.rows import Predictions, Rows
-from trimtab.engine.trace import Trace, gather
-from trimtab.errors import InputError, Warnings
 from trimtab.evaluation.backtest_result import Backtest, Course, assemble
 from trimtab.evaluation.schedule import Arrival, Sample, Schedule, plan
 from trimtab.evaluation.validation import check_classes, checked_results, checked_table
 from trimtab.evaluation.watching import Watching
-from trimtab.readings import Label, LabResult, Readings, Table
+from trimtab.feed.feed import Feed, admit
+from trimtab.feed.grid import no_stored_rows
+from trimtab.feed.intake import features_of
 from trimtab.strategies.adapter import StrategyAdapter, StrategyState
 
 Progress = Callable[[int, int], None]

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.adapter import Note
-from trimtab.arrays import Bools, Floats, Ints
-from trimtab.config import ModelConfig
+from trimtab.base.adapter import Note
+from trimtab.base.arrays import Bools, Floats, Ints
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import Notice, Warnings
+from trimtab.base.readings import Label, class_key
+from trimtab.base.rows import STATUS_NAMES, Predictions, Rows
 from trimtab.design.equation import RECENT_ROWS, Equation, equation_of
 from trimtab.engine.engine import Engine, EngineState
-from trimtab.engine.intake import features_of
-from trimtab.engine.rows import STATUS_NAMES, Predictions, Rows
-from trimtab.errors import Notice, Warnings
 from trimtab.evaluation import baselines as plant
 from trimtab.evaluation.recorded_baselines import naive_baselines, static_with_bias
 from trimtab.evaluation.schedule import Schedule
 from trimtab.evaluation.watching import WarnedSpan
-from trimtab.monitoring.off_spec import risk_report
-from trimtab.monitoring.scores import class_report
-from trimtab.readings import Label, class_key
+from trimtab.feed.intake import features_of
+from trimtab.labels.scores import class_report
+from trimtab.output.off_spec import risk_report
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import field, replace
 
 import numpy as np
 
-from trimtab.arrays import Floats
-from trimtab.readings import Label, class_key
-from trimtab.snapshot import record
+from trimtab.base.arrays import Floats
+from trimtab.base.readings import Label, class_key
+from trimtab.base.snapshot import record
 
 LAST_LABEL, RUNNING_MEAN, MAJORITY, STATIC_BIAS = "last_label", "running_mean", "majority", "static_bias"
 BIAS_GAIN = 0.3

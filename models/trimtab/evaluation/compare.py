@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.arrays import Floats
-from trimtab.config import ModelConfig, validated
+from trimtab.base.arrays import Floats
+from trimtab.base.config import ModelConfig, validated
+from trimtab.base.errors import InputError, Notice
+from trimtab.base.readings import Readings
 from trimtab.engine.assembly import BEST_MECHANISM, ORACLE
-from trimtab.errors import InputError, Notice
 from trimtab.evaluation.backtest import Progress, backtest
 from trimtab.evaluation.backtest_result import Backtest
 from trimtab.evaluation.baselines import LAST_LABEL, usual_name
 from trimtab.evaluation.contenders import contenders
 from trimtab.evaluation.ranks import SIGNIFICANCE, Ranking, holm, rank, wilcoxon
-from trimtab.readings import Readings
 
 _STEPS_PER_RUN = 100
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from trimtab.algorithms.registry import algorithm_class
-from trimtab.config import ModelConfig
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import ConfigError
 from trimtab.engine.assembly import BEST_MECHANISM, make_algorithm, resolve
-from trimtab.errors import ConfigError
 from trimtab.strategies.custom import Custom, has_custom_rule
 from trimtab.strategies.xvselect import XVSelect
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trimtab.config import ModelConfig
-from trimtab.engine.feed import Admitted
+from trimtab.base.config import ModelConfig
+from trimtab.base.readings import LabResult
+from trimtab.feed.feed import Admitted
 from trimtab.labels.identity import as_reported, label_key
 from trimtab.labels.matching import Matcher, Timeline
-from trimtab.readings import LabResult
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from functools import cache
 import numpy as np
 import scipy  # `scipy.stats` then loads on first use, which spares `import trimtab` half a second.
 
-from trimtab.arrays import Floats
-from trimtab.errors import InputError
+from trimtab.base.arrays import Floats
+from trimtab.base.errors import InputError
 
 SIGNIFICANCE = 0.05
 # Equal losses can differ in their last digits when they were summed in another order.

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints
-from trimtab.engine.filling import repeat_last
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.readings import Label
 from trimtab.evaluation import baselines as plant
 from trimtab.evaluation.schedule import Arrival, Schedule
-from trimtab.readings import Label
+from trimtab.inputs.filling import repeat_last
 
 
 def naive_baselines(schedule: Schedule, regression: bool) -> dict[str, list[Label | None]]:

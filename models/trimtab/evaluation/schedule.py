@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trimtab.arrays import Ints
-from trimtab.config import ModelConfig
-from trimtab.engine.feed import Admitted
-from trimtab.errors import InputError, Warnings
+from trimtab.base.arrays import Ints
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import InputError, Warnings
+from trimtab.base.readings import Label, LabResult
 from trimtab.evaluation.delivery import deliveries, timeline_of
+from trimtab.feed.feed import Admitted
 from trimtab.labels.identity import is_revision, label_key, latest, standing_result
 from trimtab.labels.matching import Matcher
 from trimtab.labels.outcomes import MATCHED, TOO_OLD, WAITING, is_too_old, keeps_its_place, unfit
-from trimtab.readings import Label, LabResult
 
 _HISTORY_SHARE = 0.2
 

@@ -11,8 +11,8 @@ from typing import Literal
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints
-from trimtab.errors import InputError
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.config import ModelConfig
-from trimtab.errors import InputError, LimitError, Warnings
-from trimtab.limits import MAX_CLASSES, MAX_MAGNITUDE
-from trimtab.readings import Label, LabResult, Table, class_key
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import InputError, LimitError, Warnings
+from trimtab.base.limits import MAX_CLASSES, MAX_MAGNITUDE
+from trimtab.base.readings import Label, LabResult, Table, class_key
 
 _NO_MEASUREMENT = f"A number beyond ±{MAX_MAGNITUDE:g} is no measurement."
 

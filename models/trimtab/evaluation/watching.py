@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
-from trimtab.config import ModelConfig
-from trimtab.engine.rows import Predictions
+from trimtab.base.config import ModelConfig
+from trimtab.base.rows import Predictions
 from trimtab.evaluation.schedule import Arrival
-from trimtab.monitoring.kinds import Finding
-from trimtab.monitoring.lab_watch import LabCheck
-from trimtab.monitoring.watch import Change, Watch
+from trimtab.warnings.kinds import Finding
+from trimtab.warnings.lab_watch import LabCheck
+from trimtab.warnings.watch import Change, Watch
 
 
 @dataclass(frozen=True)

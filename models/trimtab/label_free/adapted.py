@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, Self
 
-from trimtab.arrays import Floats, Ints
+from trimtab.base.arrays import Floats, Ints
 from trimtab.label_free.drift import posterior
 
 

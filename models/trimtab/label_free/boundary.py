@@ -10,10 +10,10 @@ from typing import Literal, Self
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.snapshot import record
 from trimtab.label_free.mixture import Space
 from trimtab.label_free.overlap import Cut, cut_between_classes
-from trimtab.snapshot import record
 
 Declared = Literal["unknown", "fixed", "moving"]
 Doubt = Literal["fixed_limit", "looks_fixed", "undecided"]

@@ -6,9 +6,9 @@ weighted by their input density, p before and q after. The values say how far th
 
 import numpy as np
 
-from trimtab.adapter import Note
-from trimtab.arrays import Floats, compiled
-from trimtab.snapshot import record
+from trimtab.base.adapter import Note
+from trimtab.base.arrays import Floats, compiled
+from trimtab.base.snapshot import record
 
 LEAST_PROBABILITY = 1e-6
 

@@ -6,10 +6,10 @@ from typing import Literal, Self
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints, compiled
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 from trimtab.label_free.boundary import Boundary, Doubt
 from trimtab.label_free.drift import posterior
-from trimtab.snapshot import record
 
 LEAST_SEPARATION = 0.85
 _LARGEST_SHARE_SHIFT = 5.0

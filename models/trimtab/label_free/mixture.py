@@ -8,9 +8,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints, compiled
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 from trimtab.label_free.adapted import Adapted
-from trimtab.snapshot import record
 
 RIDGE = 0.001
 SIZES = (1, 2, 3, 4)

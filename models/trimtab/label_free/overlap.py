@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import scipy  # Its parts then load on first use.
 
-from trimtab.arrays import Floats, Ints
+from trimtab.base.arrays import Floats, Ints
 from trimtab.label_free.mixture import SIZES, Mixture, Space
 
 Cut = Literal["overlapping", "clean", "unclear"]

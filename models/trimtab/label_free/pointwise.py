@@ -9,11 +9,11 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints, compiled
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
+from trimtab.base.spikes import without_spikes
 from trimtab.label_free.adapted import Adapted, Follower
 from trimtab.label_free.drift import LEAST_PROBABILITY, posterior
-from trimtab.monitoring.spikes import without_spikes
-from trimtab.snapshot import record
 
 _ITERATIONS = 10
 _TOLERANCE = 1e-10

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trimtab.arrays import Floats
+from trimtab.base.arrays import Floats
 
 _ROUTINE = "Nothing stands out here; a label would be a routine check."
 _NOTABLE = 0.25

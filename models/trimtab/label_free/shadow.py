@@ -5,16 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.recent import Recent
+from trimtab.base.snapshot import record
+from trimtab.base.spikes import without_spikes
 from trimtab.label_free import drift
 from trimtab.label_free.adapted import Adapted, Follower
 from trimtab.label_free.boundary import Boundary, Declared
 from trimtab.label_free.guard import Evidence, Guard
 from trimtab.label_free.pointwise import Pointwise
 from trimtab.label_free.tracker import BLOCK, Tracker
-from trimtab.monitoring.recent import Recent
-from trimtab.monitoring.spikes import without_spikes
-from trimtab.snapshot import record
 
 
 @record("label-free-shadow")

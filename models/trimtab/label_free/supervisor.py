@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.adapter import Note
-from trimtab.arrays import Floats, Ints
-from trimtab.config import LabelFreeConfig
+from trimtab.base.adapter import Note
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.config import LabelFreeConfig
+from trimtab.base.recent import Recent
+from trimtab.base.snapshot import record
 from trimtab.label_free import drift
 from trimtab.label_free.adapted import Adapted
 from trimtab.label_free.pointwise import ClassGaussians
@@ -18,8 +20,6 @@ from trimtab.label_free.shadow import Shadow
 from trimtab.label_free.tracker import BLOCK
 from trimtab.label_free.wording import NEEDS_LABELS, Reason, explain
 from trimtab.labels.overdue import overdue_after, with_gap
-from trimtab.monitoring.recent import Recent
-from trimtab.snapshot import record
 
 _WINDOW_ROWS = 500
 _WINDOW_ROWS_PER_CLASS = 20

@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints, compiled
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 from trimtab.label_free.adapted import Adapted, Follower
 from trimtab.label_free.mixture import RIDGE, SIZES, Mixture, Space, log_densities, to_responsibilities
-from trimtab.snapshot import record
 
 BLOCK = 50
 """The rows in a step. The gains below are per step."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from trimtab.errors import Warnings
-from trimtab.readings import Label, LabResult, class_key
+from trimtab.base.errors import Warnings
+from trimtab.base.readings import Label, LabResult, class_key
 
 
 def label_key(result: LabResult) -> str:

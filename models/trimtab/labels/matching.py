@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from trimtab.arrays import Ints
-from trimtab.config import ModelConfig, micros
-from trimtab.engine.rows import STATUS_NAMES, Status, Statuses
-from trimtab.errors import InputError
+from trimtab.base.arrays import Ints
+from trimtab.base.config import ModelConfig, micros
+from trimtab.base.errors import InputError
+from trimtab.base.readings import LabResult
+from trimtab.base.rows import STATUS_NAMES, Status, Statuses
 from trimtab.labels.outcomes import MATCHED, WAITING
-from trimtab.readings import LabResult
 
 SPACING_ROWS = 17
 """Without a grid, this many rows before a sample tell how far apart rows were at its time."""

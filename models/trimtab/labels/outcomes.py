@@ -1,7 +1,7 @@
 """What becomes of a label. The names are stored. An outcome can also be its rows' status, such as `not_running`."""
 
-from trimtab.config import ModelConfig, micros
-from trimtab.readings import LabResult
+from trimtab.base.config import ModelConfig, micros
+from trimtab.base.readings import LabResult
 
 MATCHED = "matched"
 WAITING = "waiting"

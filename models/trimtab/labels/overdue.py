@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import median_low
 
-from trimtab.config import LabelFreeConfig
+from trimtab.base.config import LabelFreeConfig
 
 _GAPS_KEPT = 15
 _USUAL_GAPS = 3

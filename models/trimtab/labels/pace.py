@@ -3,7 +3,7 @@
 from functools import cached_property
 from statistics import median_low
 
-from trimtab.snapshot import record
+from trimtab.base.snapshot import record
 
 LEAST_GAP = 10
 """In rows. Labels that lie closer say much the same thing, so only one of them is counted."""

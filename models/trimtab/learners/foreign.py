@@ -3,8 +3,8 @@
 import pickle
 from typing import Any
 
-from trimtab.errors import ConfigError
-from trimtab.snapshot import Foreign
+from trimtab.base.errors import ConfigError
+from trimtab.base.snapshot import Foreign
 
 
 def thawed(held: Foreign) -> Any:

@@ -6,10 +6,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from trimtab.algorithm import Batch
-from trimtab.arrays import Floats, Ints
+from trimtab.base.algorithm import Batch
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.snapshot import record
 from trimtab.learners.reach import hold_far_rows
-from trimtab.snapshot import record
 
 Experts = TypeVar("Experts")
 Model = TypeVar("Model")

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from trimtab.algorithm import Batch
-from trimtab.arrays import Floats, Ints, compiled
+from trimtab.base.algorithm import Batch
+from trimtab.base.arrays import Floats, Ints, compiled
 from trimtab.learners.learner import OneByOne, plain_labels, plain_rows, softmax
 
 _HINGE_RATE = 1e-4

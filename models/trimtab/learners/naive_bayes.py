@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trimtab.algorithm import Batch
-from trimtab.arrays import Floats, Ints, compiled
+from trimtab.base.algorithm import Batch
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 from trimtab.learners.learner import Learner, block_of_rows, likeliest, plain_labels, plain_rows, softmax
 from trimtab.learners.reach import hold_far_readings
-from trimtab.snapshot import record
 
 # Added to each variance, as a share of that feature's own variance, so that units never matter.
 _VARIANCE_FLOOR = 1e-9

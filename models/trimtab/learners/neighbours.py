@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from trimtab.algorithm import Batch
-from trimtab.arrays import Floats, Ints, compiled
+from trimtab.base.algorithm import Batch
+from trimtab.base.arrays import Floats, Ints, compiled
 from trimtab.learners.learner import OneByOne, plain_labels, plain_rows
 
 _NEIGHBOURS = 10

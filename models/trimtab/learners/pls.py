@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from trimtab.arrays import Floats, compiled
-from trimtab.snapshot import record
+from trimtab.base.arrays import Floats, compiled
+from trimtab.base.snapshot import record
 
 _ROUNDING = 1e-13
 # A direction that holds less than this share of the inputs' variation is rounding error or exact collinearity.

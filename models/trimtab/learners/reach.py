@@ -4,7 +4,7 @@ An input that only jittered, such as a standby pump's, shows small chance differ
 really moves, those would be multiplied until they drown every other input.
 """
 
-from trimtab.arrays import Floats, compiled
+from trimtab.base.arrays import Floats, compiled
 
 _SPANS = 2.0
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from trimtab.config import did_you_mean
-from trimtab.errors import ConfigError
+from trimtab.base.config import did_you_mean
+from trimtab.base.errors import ConfigError
 from trimtab.learners.learner import Learner
 from trimtab.learners.naive_bayes import NaiveBayes
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from river import base
 
-from trimtab.algorithm import Batch
-from trimtab.arrays import Floats, Ints
-from trimtab.errors import ConfigError
+from trimtab.base.algorithm import Batch
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.errors import ConfigError
+from trimtab.base.snapshot import Foreign
 from trimtab.learners.foreign import template, thawed
 from trimtab.learners.learner import OneByOne, plain_rows
-from trimtab.snapshot import Foreign
 
 LIBRARY = "river"
 

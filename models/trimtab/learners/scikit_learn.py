@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from trimtab.algorithm import Batch
-from trimtab.arrays import Floats, Ints
-from trimtab.errors import ConfigError
+from trimtab.base.algorithm import Batch
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.errors import ConfigError
+from trimtab.base.snapshot import Foreign, record
 from trimtab.learners.foreign import template, thawed
 from trimtab.learners.learner import OneByOne
-from trimtab.snapshot import Foreign, record
 
 _LIBRARY = "scikit-learn"
 

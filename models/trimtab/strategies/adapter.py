@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Generic
 
-from trimtab.adapter import Adapter, Examples, Forecast, Inputs, Learned
-from trimtab.algorithm import Algorithm, Batch, State
-from trimtab.config import did_you_mean
-from trimtab.errors import ConfigError
-from trimtab.snapshot import record
+from trimtab.base.adapter import Adapter, Examples, Forecast, Inputs, Learned
+from trimtab.base.algorithm import Algorithm, Batch, State
+from trimtab.base.config import did_you_mean
+from trimtab.base.errors import ConfigError
+from trimtab.base.snapshot import record
 from trimtab.strategies import notes
 from trimtab.strategies.correction import Correction, Tree, Verdict
 from trimtab.strategies.custom import Custom, has_custom_rule

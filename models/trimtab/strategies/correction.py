@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Generic
 
-from trimtab.algorithm import Batch, State
-from trimtab.arrays import Floats
-from trimtab.snapshot import record
+from trimtab.base.algorithm import Batch, State
+from trimtab.base.arrays import Floats
+from trimtab.base.snapshot import record
 from trimtab.strategies.mechanisms import Mechanisms, apply, lowest
 
 Level = tuple[State, ...]

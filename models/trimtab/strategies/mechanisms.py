@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.algorithm import Algorithm, Batch, Step
-from trimtab.arrays import Floats
-from trimtab.errors import ConfigError
+from trimtab.base.algorithm import Algorithm, Batch, Step
+from trimtab.base.arrays import Floats
+from trimtab.base.errors import ConfigError
 
 Chain = tuple[Step[Any], ...]
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from trimtab.adapter import Note
+from trimtab.base.adapter import Note
 from trimtab.strategies.mechanisms import Mechanisms
 from trimtab.strategies.strategy import Choice
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trimtab.algorithm import Batch
+from trimtab.base.algorithm import Batch
 from trimtab.strategies.mechanisms import Mechanisms
 from trimtab.strategies.strategy import Choice, Strategy
 

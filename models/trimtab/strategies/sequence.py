@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from trimtab.algorithm import Batch
+from trimtab.base.algorithm import Batch
 from trimtab.strategies.strategy import Choice, Strategy
 
 MAX_LINKS = 8

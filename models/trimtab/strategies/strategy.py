@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from trimtab.algorithm import Batch
+from trimtab.base.algorithm import Batch
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.algorithm import Batch
-from trimtab.arrays import Floats
+from trimtab.base.algorithm import Batch
+from trimtab.base.arrays import Floats
 from trimtab.strategies.mechanisms import Mechanisms, apply, lowest
 from trimtab.strategies.strategy import Choice, Strategy
 

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 from starlette.requests import Request
 
-from trimtab.errors import LimitError
+from trimtab.base.errors import LimitError
 from trimtab_service.core.errors import OverloadedError
 from trimtab_service.ingest.limits import MAX_BODY_BYTES
 from trimtab_service.settings import Settings

@@ -9,8 +9,8 @@ from fastapi import Depends, Path, Query, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection, Request
 
-from trimtab.config import NAME_PATTERN
-from trimtab.errors import InputError
+from trimtab.base.config import NAME_PATTERN
+from trimtab.base.errors import InputError
 from trimtab_service.api.access import Access
 from trimtab_service.api.capacity import MAX_SETTINGS_BYTES, Capacity
 from trimtab_service.api.waiting import Changes

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import orjson
 
-from trimtab.errors import InputError, SnapshotError, Warnings
-from trimtab.readings import Readings
+from trimtab.base.errors import InputError, SnapshotError, Warnings
+from trimtab.base.readings import Readings
 from trimtab_service.core.errors import NotFoundError, OutdatedError, UnavailableError
 from trimtab_service.core.feeds.accept import Accepted, Answer, NewBatch, accept_batch
 from trimtab_service.core.feeds.lab import FeedLabelsReply, accept_lab_file

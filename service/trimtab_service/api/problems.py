@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from trimtab.errors import InputError, LimitError, TrimtabError
+from trimtab.base.errors import InputError, LimitError, TrimtabError
 from trimtab_service.api.schemas import Problem
 from trimtab_service.core import errors
 from trimtab_service.storage.database import StorageError

@@ -5,8 +5,8 @@ from typing import Annotated, NotRequired
 from pydantic import Field, StringConstraints
 from typing_extensions import TypedDict
 
-from trimtab.config import Section
-from trimtab.readings import Label
+from trimtab.base.config import Section
+from trimtab.base.readings import Label
 from trimtab_service.core.queries.feeds import FeedStatus
 from trimtab_service.core.queries.histories import Event
 from trimtab_service.core.queries.predictions import Page

@@ -9,7 +9,7 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from trimtab.config import validated
+from trimtab.base.config import validated
 from trimtab_service.api import posting
 from trimtab_service.api.context import Call, call_of
 from trimtab_service.core.feeds.locking import Sender

@@ -11,7 +11,7 @@ from typing import Any
 
 import uvicorn
 
-from trimtab.errors import ConfigError
+from trimtab.base.errors import ConfigError
 from trimtab_service.api.access import is_loopback
 from trimtab_service.api.app import create_app
 from trimtab_service.core.admin.keys import list_keys

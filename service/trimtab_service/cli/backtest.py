@@ -7,7 +7,7 @@ from typing import Annotated
 import orjson
 import typer
 
-from trimtab.errors import Warnings
+from trimtab.base.errors import Warnings
 from trimtab_service.cli import options
 from trimtab_service.cli.options import ConfigFile, DataFile, LabFile, Settings
 from trimtab_service.cli.scores import print_scores, print_trust

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.cli.compare_plot import PLOT_FORMATS
 from trimtab_service.cli.compare_words import Sheet, conclusions, sheets
 from trimtab_service.cli.options import (

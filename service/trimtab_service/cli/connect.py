@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from trimtab.errors import ConfigError
+from trimtab.base.errors import ConfigError
 from trimtab_service.cli.options import Port, messages
 
 

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import typer
 from pydantic import SecretStr
 
-from trimtab.errors import TrimtabError
+from trimtab.base.errors import TrimtabError
 from trimtab_service.cli.options import Port, messages, progress_bar
 
 _WELCOME = """\

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from trimtab.errors import Warnings
+from trimtab.base.errors import Warnings
 from trimtab_service.cli import options
 from trimtab_service.cli.options import ConfigFile, DataFile, LabFile, Settings
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 import typer
 from rich.markup import escape
 
-from trimtab.errors import TrimtabError
+from trimtab.base.errors import TrimtabError
 from trimtab_service.cli import backtest, backup, control, demo, design, feeds, keys, replay, serve, transfer
 from trimtab_service.cli.compare import compare
 from trimtab_service.cli.connect import connect, demo_opcua

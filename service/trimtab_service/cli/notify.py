@@ -2,7 +2,7 @@
 
 import typer
 
-from trimtab.errors import ConfigError
+from trimtab.base.errors import ConfigError
 
 
 def notify_test() -> None:

@@ -13,9 +13,9 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from trimtab.config import NEWEST_EDITION, ModelConfig, validated
-from trimtab.errors import ConfigError, InputError, Notice, Warnings
-from trimtab.readings import LabResult, Readings
+from trimtab.base.config import NEWEST_EDITION, ModelConfig, validated
+from trimtab.base.errors import ConfigError, InputError, Notice, Warnings
+from trimtab.base.readings import LabResult, Readings
 
 messages = Console(stderr=True, highlight=False, soft_wrap=True)
 

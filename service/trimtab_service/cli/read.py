@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from trimtab.config import ModelConfig
-from trimtab.errors import Warnings
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import Warnings
+from trimtab.base.readings import Label, LabResult, Table, class_key
 from trimtab.labels.identity import label_key, supersedes
-from trimtab.readings import Label, LabResult, Table, class_key
 from trimtab_service.cli.options import ConfigFile, DataFile, Settings, as_new_model, load_config, print_warnings
 from trimtab_service.export.spreadsheet import csv_text, number_text
 from trimtab_service.times import iso_time
@@ -27,7 +27,7 @@ def read(
     labels: Annotated[bool, typer.Option("--labels", help="Read lab results, and say what became of each.")] = False,
 ) -> None:
     """Print what Trimtab understands of a file, as clean CSV."""
-    from trimtab.engine.grid import as_rows
+    from trimtab.feed.grid import as_rows
     from trimtab_service.ingest.batches import read_batch
     from trimtab_service.ingest.labels import read_all_labels
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from trimtab.config import ModelConfig, validated
-from trimtab.errors import TrimtabError, Warnings
+from trimtab.base.config import ModelConfig, validated
+from trimtab.base.errors import TrimtabError, Warnings
 from trimtab_service.cli import options
 from trimtab_service.cli.options import ConfigFile, DataFile, LabFile, Settings, Url
 from trimtab_service.cli.scores import print_scores

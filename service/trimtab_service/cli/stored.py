@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from trimtab.errors import ConfigError
+from trimtab.base.errors import ConfigError
 
 if TYPE_CHECKING:
     from trimtab_service.core.service import Service

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Self
 
-from trimtab.errors import TrimtabError
+from trimtab.base.errors import TrimtabError
 from trimtab_service.client import Client
 from trimtab_service.connectors import settings
 from trimtab_service.connectors.delivery import LabDelivery, ReadingsDelivery

@@ -3,7 +3,7 @@
 import logging
 from contextlib import suppress
 
-from trimtab.config import SECOND, micros
+from trimtab.base.config import SECOND, micros
 from trimtab_service.client import ServiceError
 from trimtab_service.connectors import clock
 from trimtab_service.connectors.funnel import Funnel, Lane

@@ -3,7 +3,7 @@
 import importlib.util
 import traceback
 
-from trimtab.errors import TrimtabError
+from trimtab.base.errors import TrimtabError
 from trimtab_service.client import ServiceError
 from trimtab_service.connectors.secrets import redacted
 

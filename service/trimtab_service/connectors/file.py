@@ -9,8 +9,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator
 
-from trimtab.config import Section, validated
-from trimtab.errors import ConfigError
+from trimtab.base.config import Section, validated
+from trimtab.base.errors import ConfigError
 from trimtab_service.connectors import settings
 from trimtab_service.connectors.paths import FilePath, file_folder
 from trimtab_service.connectors.secrets import Secret

@@ -10,7 +10,7 @@ from fnmatch import fnmatch
 from itertools import count
 from pathlib import Path
 
-from trimtab.config import SECOND, micros
+from trimtab.base.config import SECOND, micros
 from trimtab_service.client import ServiceError
 from trimtab_service.connectors import clock
 from trimtab_service.connectors.errors import ConnectorError

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from trimtab.config import SECOND
+from trimtab.base.config import SECOND
 from trimtab_service.connectors.pages import Page, Reading
 from trimtab_service.connectors.state import Memory
 from trimtab_service.connectors.target import Layout

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import orjson
 
-from trimtab.config import SECOND
+from trimtab.base.config import SECOND
 
 Row = Sequence[Any]
 """A time, and then a cell for each column. A lab result has one cell, which maps names to values."""

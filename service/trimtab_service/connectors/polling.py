@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Protocol
 
-from trimtab.config import SECOND, micros
+from trimtab.base.config import SECOND, micros
 from trimtab_service.connectors import clock
 from trimtab_service.connectors.pages import BEHIND, Page, Row, encoded
 from trimtab_service.connectors.settings import PolledSettings, time_of_start

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from trimtab.config import SECOND
-from trimtab.errors import Notice
+from trimtab.base.config import SECOND
+from trimtab.base.errors import Notice
 from trimtab_service.connectors import clock
 from trimtab_service.connectors.errors import ConnectorError
 from trimtab_service.connectors.secrets import redacted

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from pydantic import model_validator
 
-from trimtab.config import Section
-from trimtab.errors import ConfigError
+from trimtab.base.config import Section
+from trimtab.base.errors import ConfigError
 from trimtab_service.connectors.paths import FilePath
 
 # Tokens are renewed for as long as the process runs. A secret in use is read, and so listed, again at each sign-in.

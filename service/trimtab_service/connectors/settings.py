@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
-from trimtab.config import NAME_PATTERN, Duration, Name, Section, micros
-from trimtab.limits import MAX_TAGS
+from trimtab.base.config import NAME_PATTERN, Duration, Name, Section, micros
+from trimtab.base.limits import MAX_TAGS
 from trimtab_service.connectors import clock
 from trimtab_service.connectors.paths import FilePath, file_folder
 from trimtab_service.connectors.secrets import Secret

@@ -4,8 +4,8 @@ import time
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from trimtab.config import micros
-from trimtab.errors import Notice
+from trimtab.base.config import micros
+from trimtab.base.errors import Notice
 from trimtab_service.client import Client, ServiceError
 from trimtab_service.connectors.errors import ConnectorError
 from trimtab_service.connectors.state import Memory

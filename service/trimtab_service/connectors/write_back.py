@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Protocol
 
-from trimtab.config import SECOND, micros
+from trimtab.base.config import SECOND, micros
 from trimtab_service.client import Prediction, ServiceError
 from trimtab_service.connectors import clock
 from trimtab_service.connectors.errors import ConnectorError

@@ -1,6 +1,6 @@
 """Refusals that are about the service's state, not about the data sent."""
 
-from trimtab.errors import TrimtabError
+from trimtab.base.errors import TrimtabError
 
 
 class NotFoundError(TrimtabError):

@@ -7,7 +7,7 @@ from typing import Any
 
 from asyncua import Server, ua
 
-from trimtab.config import SECOND
+from trimtab.base.config import SECOND
 from trimtab_service.connectors import clock
 from trimtab_service.demo.plant import Plant
 from trimtab_service.times import iso_time

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from trimtab.readings import class_key
+from trimtab.base.readings import class_key
 from trimtab_service.export.prediction import Prediction
 from trimtab_service.times import micros_of
 

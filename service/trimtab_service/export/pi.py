@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NotRequired, TypedDict
 
-from trimtab.readings import Label
+from trimtab.base.readings import Label
 from trimtab_service.export.prediction import Prediction
 
 

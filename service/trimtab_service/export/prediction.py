@@ -4,8 +4,8 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from trimtab.engine.rows import STATUS_NAMES, Predictions
-from trimtab.readings import Label, class_key
+from trimtab.base.readings import Label, class_key
+from trimtab.base.rows import STATUS_NAMES, Predictions
 from trimtab_service.times import iso_times
 
 

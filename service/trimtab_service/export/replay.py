@@ -12,14 +12,14 @@ from typing import Any, Literal
 import numpy as np
 import orjson
 
-from trimtab.arrays import Ints
-from trimtab.config import ModelConfig
-from trimtab.engine.feed import Admitted, Feed, admit
-from trimtab.engine.grid import no_stored_rows
-from trimtab.errors import Warnings
+from trimtab.base.arrays import Ints
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import Warnings
+from trimtab.base.readings import Events, Label, LabResult, Readings, Table, class_key
 from trimtab.evaluation.schedule import plan
+from trimtab.feed.feed import Admitted, Feed, admit
+from trimtab.feed.grid import no_stored_rows
 from trimtab.labels.identity import label_key
-from trimtab.readings import Events, Label, LabResult, Readings, Table, class_key
 from trimtab_service.times import iso_time, iso_times
 
 _MOST_BATCHES = 1000

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 
-from trimtab.readings import class_key
+from trimtab.base.readings import class_key
 from trimtab_service.export.prediction import Prediction
 
 # Scripts may count columns, so later ones go at the end.

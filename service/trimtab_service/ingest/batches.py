@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from trimtab.config import ModelConfig
-from trimtab.errors import InputError, Warnings
-from trimtab.readings import Readings
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import InputError, Warnings
+from trimtab.base.readings import Readings
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.formats import native, vendors
 from trimtab_service.ingest.formats.containers import Document, unwrap

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trimtab.arrays import Ints
+from trimtab.base.arrays import Ints
 
 Column = list[Any] | pl.Series
 Place = Callable[[int], str]

@@ -6,9 +6,9 @@ from datetime import tzinfo
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from trimtab.algorithm import Task
-from trimtab.config import ModelConfig
-from trimtab.errors import Warnings
+from trimtab.base.algorithm import Task
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import Warnings
 from trimtab_service.ingest import limits
 from trimtab_service.ingest.names import checked, folded, tidy, without_units
 

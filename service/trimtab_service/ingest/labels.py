@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from trimtab.config import ModelConfig
-from trimtab.errors import InputError, Warnings
-from trimtab.readings import Events, Label, LabResult, Readings, class_key
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import InputError, Warnings
+from trimtab.base.readings import Events, Label, LabResult, Readings, class_key
 from trimtab_service.ingest import limits, names
 from trimtab_service.ingest.batches import read_document
 from trimtab_service.ingest.columns import nth_row

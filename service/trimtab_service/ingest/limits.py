@@ -1,7 +1,7 @@
-"""Limits on what is decoded. Those on tags, rows, cells and names are in trimtab.limits."""
+"""Limits on what is decoded. Those on tags, rows, cells and names are in trimtab.base.limits."""
 
-from trimtab.errors import LimitError
-from trimtab.limits import MAX_CELLS, MAX_ROWS, MAX_TAGS
+from trimtab.base.errors import LimitError
+from trimtab.base.limits import MAX_CELLS, MAX_ROWS, MAX_TAGS
 
 MAX_BODY_BYTES = 256 * 2**20
 MAX_UNPACKED_BYTES = 512 * 2**20

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-from trimtab.errors import InputError, LimitError
-from trimtab.limits import MAX_NAME_LENGTH
+from trimtab.base.errors import InputError, LimitError
+from trimtab.base.limits import MAX_NAME_LENGTH
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")

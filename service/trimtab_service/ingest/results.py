@@ -3,9 +3,9 @@
 import re
 from typing import Any, NamedTuple
 
-from trimtab.algorithm import Task
-from trimtab.limits import MAX_MAGNITUDE, MAX_NAME_LENGTH
-from trimtab.readings import ClassSpellings, Label
+from trimtab.base.algorithm import Task
+from trimtab.base.limits import MAX_MAGNITUDE, MAX_NAME_LENGTH
+from trimtab.base.readings import ClassSpellings, Label
 from trimtab_service.ingest.columns import Column, Place, distinct, is_blank
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import is_printable, keyword, shown, tidy

@@ -11,7 +11,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from trimtab.snapshot import digest
+from trimtab.base.snapshot import digest
 
 log = logging.getLogger(__name__)
 _Value = TypeVar("_Value")

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import URL, Engine, create_engine, event, exc, make_url, text
 from sqlalchemy import Connection as Connection
 
-from trimtab.errors import ConfigError, TrimtabError
+from trimtab.base.errors import ConfigError, TrimtabError
 
 _OLDEST_SQLITE = (3, 35)
 _MIGRATION_LOCK = 0x7472696D

@@ -2,10 +2,10 @@
 
 from dataclasses import field
 
-from trimtab.engine.feed import Feed
+from trimtab.base.snapshot import record
 from trimtab.engine.history import Histories
 from trimtab.evaluation.baselines import Baselines
-from trimtab.snapshot import record
+from trimtab.feed.feed import Feed
 
 
 @record("service.context")

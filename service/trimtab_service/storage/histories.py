@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection, bindparam, select
 
-from trimtab.monitoring.scores import Tally
+from trimtab.labels.scores import Tally
 from trimtab_service.storage import sql
 from trimtab_service.storage.records import Entry, Rollup
 from trimtab_service.storage.schema import records, rollups

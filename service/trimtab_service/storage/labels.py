@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, bindparam, func, select
 
+from trimtab.base.readings import Label
 from trimtab.labels.outcomes import MATCHED
-from trimtab.monitoring.scores import Scored
-from trimtab.readings import Label
+from trimtab.labels.scores import Scored
 from trimtab_service.storage import sql
 from trimtab_service.storage.records import Revision, StoredLabel
 from trimtab_service.storage.schema import holds, labels, revisions

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from trimtab.adapter import Note
-from trimtab.config import ModelConfig
-from trimtab.errors import Notice
-from trimtab.monitoring.scores import Tally
-from trimtab.readings import Label, LabResult
+from trimtab.base.adapter import Note
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import Notice
+from trimtab.base.readings import Label, LabResult
+from trimtab.labels.scores import Tally
 from trimtab_service.storage.stats import (
     Failure,
     FeedStats,

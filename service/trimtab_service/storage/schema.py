@@ -23,7 +23,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-from trimtab.readings import LabResult
+from trimtab.base.readings import LabResult
 from trimtab_service.storage.records import Issued
 from trimtab_service.storage.stats import FeedStats, ModelStats, Plan
 

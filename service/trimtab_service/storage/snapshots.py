@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
-from trimtab import snapshot
-from trimtab.errors import SnapshotError
+from trimtab.base import snapshot
+from trimtab.base.errors import SnapshotError
 from trimtab_service.storage import sql
 from trimtab_service.storage.cache import SnapshotCache
 from trimtab_service.storage.schema import checkpoints, lanes, parts, versions

@@ -2,11 +2,11 @@
 
 from dataclasses import field
 
-from trimtab.arrays import Floats, Ints
-from trimtab.engine.feed import Feed
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.snapshot import record
 from trimtab.engine.history import Histories
-from trimtab.engine.intake import Intake
-from trimtab.snapshot import record
+from trimtab.feed.feed import Feed
+from trimtab.feed.intake import Intake
 
 
 @record("service.latest")

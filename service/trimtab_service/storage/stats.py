@@ -5,9 +5,9 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from trimtab.adapter import Note
+from trimtab.base.adapter import Note
 from trimtab.evaluation.baselines import Baselines
-from trimtab.monitoring.scores import Tally
+from trimtab.labels.scores import Tally
 
 
 @dataclass(kw_only=True)

@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import suppress
 
-from trimtab.config import SECOND
+from trimtab.base.config import SECOND
 from trimtab_service.core.admin import warnings
 from trimtab_service.core.advance import retention
 from trimtab_service.core.advance.commit import commit, record_failure, release

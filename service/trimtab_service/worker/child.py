@@ -9,7 +9,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
-from trimtab.errors import TrimtabError
+from trimtab.base.errors import TrimtabError
 from trimtab_service.core.advance.compute import compute
 from trimtab_service.core.advance.outcome import Outcome
 from trimtab_service.core.service import Service

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import unquote
 
-from trimtab.errors import ConfigError
+from trimtab.base.errors import ConfigError
 from trimtab_service.core.alerts.outbox import CLEARED, send_next
 from trimtab_service.core.service import Service
 from trimtab_service.settings import Settings

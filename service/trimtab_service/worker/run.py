@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from trimtab.errors import ConfigError
+from trimtab.base.errors import ConfigError
 from trimtab_service.core.service import Service
 from trimtab_service.settings import Settings
 from trimtab_service.worker.advancer import Advancer

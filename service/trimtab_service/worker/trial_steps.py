@@ -6,9 +6,9 @@ from typing import Literal
 
 import orjson
 
-from trimtab.config import ModelConfig
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import Warnings
 from trimtab.design.ranking import rank_tags
-from trimtab.errors import Warnings
 from trimtab.evaluation.backtest import Progress
 from trimtab_service.core.preview.feed_history import FeedHistory
 from trimtab_service.core.preview.survey import survey

@@ -7,7 +7,7 @@ from multiprocessing.connection import Connection
 
 import orjson
 
-from trimtab.errors import TrimtabError
+from trimtab.base.errors import TrimtabError
 from trimtab_service.core.errors import UnavailableError
 from trimtab_service.worker.child import Background
 from trimtab_service.worker.trial_steps import Step, Trial, run_step

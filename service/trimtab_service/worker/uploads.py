@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trimtab.config import ModelConfig
-from trimtab.engine.grid import as_rows
-from trimtab.errors import InputError, Warnings
-from trimtab.readings import Events, LabResult
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import InputError, Warnings
+from trimtab.base.readings import Events, LabResult
+from trimtab.feed.grid import as_rows
 from trimtab_service.core.preview.survey import Contents
 from trimtab_service.core.preview.trial import Recording
 from trimtab_service.ingest.batches import read_batch

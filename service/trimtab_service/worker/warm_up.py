@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from trimtab.base.readings import Table
 from trimtab.evaluation.backtest import backtest
-from trimtab.readings import Table
 
 _VALUES = np.random.default_rng(0).normal(size=(400, 3))
 _TARGETS = {"regression": _VALUES.sum(axis=1), "classification": _VALUES[:, 0] > 0}

@@ -11,9 +11,9 @@ from sqlalchemy import func, select, text, update
 from tests.support.bench import Bench, restarted
 from tests.support.feeds import labelled, minute, plant
 from tests.support.servers import eventually
-from trimtab import snapshot
+from trimtab.base import snapshot
+from trimtab.base.errors import TrimtabError
 from trimtab.engine.engine import Engine
-from trimtab.errors import TrimtabError
 from trimtab_service.core.admin import backups
 from trimtab_service.core.admin.keys import create_key, list_keys, revoke_key
 from trimtab_service.core.advance import retention

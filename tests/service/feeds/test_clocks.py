@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.bench import Bench, post_batch
 from tests.support.feeds import START, minute
-from trimtab.errors import LimitError
+from trimtab.base.errors import LimitError
 from trimtab_service.core.feeds.locking import Sender
 from trimtab_service.core.feeds.setup import Address
 from trimtab_service.core.queries.predictions import latest

@@ -8,8 +8,8 @@ from sqlalchemy import update
 
 from tests.support.bench import TESTER, Bench, FeedBench, restarted
 from tests.support.feeds import minute, plant, values
+from trimtab.base.errors import ConfigError, InputError
 from trimtab.engine.engine import Engine
-from trimtab.errors import ConfigError, InputError
 from trimtab_service.core.admin.feeds import delete_feed, put_feed
 from trimtab_service.core.advance import retention
 from trimtab_service.core.errors import ConflictError, NotFoundError

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.bench import TESTER, Bench
 from tests.support.feeds import labelled, minute, plant
-from trimtab.errors import ConfigError
+from trimtab.base.errors import ConfigError
 from trimtab_service.core.advance.commit import commit
 from trimtab_service.core.advance.compute import compute
 from trimtab_service.core.errors import ConflictError, NotFoundError

@@ -12,7 +12,7 @@ from sqlalchemy import create_engine, inspect
 from tests.stored.loading import load_postgres, load_sqlite
 from tests.support.bench import Bench
 from tests.support.processes import environment
-from trimtab.errors import ConfigError
+from trimtab.base.errors import ConfigError
 from trimtab_service.core.service import Service
 from trimtab_service.settings import Settings
 from trimtab_service.storage.copying import read_only_uri

@@ -11,9 +11,9 @@ from sqlalchemy import func, select
 
 from tests.support.bench import Bench, restarted
 from tests.support.feeds import labelled, minute, plant, values
-from trimtab.errors import SnapshotError
-from trimtab.monitoring.recent import Recent
-from trimtab.window import Window
+from trimtab.base.errors import SnapshotError
+from trimtab.base.recent import Recent
+from trimtab.base.window import Window
 from trimtab_service.core.advance import lane_run
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.storage import lanes, schema, snapshots

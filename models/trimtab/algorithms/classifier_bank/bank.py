@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trimtab.adapter import Adapter, Examples, Forecast, Inputs, Learned
 from trimtab.algorithms import banks
 from trimtab.algorithms.banks import Singles
 from trimtab.algorithms.classifier_bank.members import Model
 from trimtab.algorithms.classifier_bank.state import REFRESH_LABELS, State, absorbed, retimed
 from trimtab.algorithms.classifier_bank.timing import Timing, go_on_searching, start_search
-from trimtab.arrays import Floats, Ints
+from trimtab.base.adapter import Adapter, Examples, Forecast, Inputs, Learned
+from trimtab.base.arrays import Floats, Ints
 from trimtab.delays.finder import DelayFinder
 from trimtab.delays.response import Response
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from trimtab.algorithms.banks import Singles
-from trimtab.arrays import Floats, Ints, compiled
-from trimtab.snapshot import record
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 
 MEMORIES = np.array([40, 140, 500, 2500])
 """The number of labels over which a row's weight falls by a factor e."""

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.algorithms.banks import Singles
-from trimtab.arrays import Floats, Ints, compiled
-from trimtab.snapshot import record
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 
 _MAX_NODES = 1023
 _MAX_COUNTS = 65_536

@@ -8,7 +8,7 @@ import numpy as np
 from trimtab.algorithms.banks import Member
 from trimtab.algorithms.classifier_bank import discriminants, neighbours
 from trimtab.algorithms.classifier_bank.forest import Growth
-from trimtab.arrays import Ints
+from trimtab.base.arrays import Ints
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from trimtab.algorithms.classifier_bank.layout import LAYOUTS, Layout
 from trimtab.algorithms.classifier_bank.scores import CERTAIN
 from trimtab.algorithms.classifier_bank.timing import Timing
 from trimtab.algorithms.classifier_bank.view import View
-from trimtab.arrays import Floats, compiled
-from trimtab.snapshot import record
-from trimtab.window import Window
+from trimtab.base.arrays import Floats, compiled
+from trimtab.base.snapshot import record
+from trimtab.base.window import Window
 
 SHARE_GAINS = np.array([1, 1 / 25, 1 / 500])
 

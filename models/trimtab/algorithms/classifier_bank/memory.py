@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from trimtab.algorithms.banks import Singles
-from trimtab.arrays import Ints
-from trimtab.snapshot import record
-from trimtab.window import Window
+from trimtab.base.arrays import Ints
+from trimtab.base.snapshot import record
+from trimtab.base.window import Window
 
 _ROWS = 4000
 _CELLS = 3_000_000

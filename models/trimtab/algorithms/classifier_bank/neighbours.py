@@ -2,7 +2,7 @@
 
 from trimtab.algorithms.banks import Singles
 from trimtab.algorithms.nearest import NEIGHBOURS, nearest
-from trimtab.arrays import Ints, compiled
+from trimtab.base.arrays import Ints, compiled
 
 COUNTS = (1, 4, NEIGHBOURS)
 

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.algorithms import banks
-from trimtab.arrays import Floats, Ints, compiled
-from trimtab.snapshot import record
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 
 CERTAIN = 255
 """A member's probabilities are stored as bytes, with this for 1."""

@@ -19,10 +19,10 @@ from trimtab.algorithms.classifier_bank.memory import Memory
 from trimtab.algorithms.classifier_bank.scores import Scores
 from trimtab.algorithms.classifier_bank.timing import Timing
 from trimtab.algorithms.classifier_bank.view import View
-from trimtab.arrays import Floats, Ints, compiled
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
+from trimtab.base.window import Window
 from trimtab.delays.finder import DelayFinder
-from trimtab.snapshot import record
-from trimtab.window import Window
 
 REFRESH_LABELS = 50
 _REFRESH_ROWS = 500

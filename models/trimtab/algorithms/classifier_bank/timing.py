@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from trimtab.adapter import Examples, Inputs
 from trimtab.algorithms.regression_bank.ranges import usual_ranges
-from trimtab.arrays import Floats, Ints
+from trimtab.base.adapter import Examples, Inputs
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.snapshot import record
 from trimtab.delays.archive import Archive
 from trimtab.delays.finder import DelayFinder
 from trimtab.delays.response import Lens, Response
-from trimtab.snapshot import record
 
 _TRENDS = tuple(Response(0, width, first_order=True) for width in (1, 7, 31))
 _LEAST_CHANGES = 15

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from trimtab.algorithms.banks import Singles
-from trimtab.arrays import Floats, Ints, compiled
-from trimtab.snapshot import record
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 
 MAX_TAGS = 128
 _SAMPLE = 400

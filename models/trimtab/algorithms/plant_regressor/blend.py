@@ -5,8 +5,8 @@ from dataclasses import field
 import numpy as np
 
 from trimtab.algorithms import banks
-from trimtab.arrays import Floats
-from trimtab.snapshot import record
+from trimtab.base.arrays import Floats
+from trimtab.base.snapshot import record
 
 _SHARES = np.linspace(0, 1, 6)
 _KEPT_PER_LABEL = 0.93

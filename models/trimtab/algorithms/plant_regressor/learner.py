@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from trimtab.adapter import Examples
 from trimtab.algorithms.plant_regressor import windows
 from trimtab.algorithms.plant_regressor.blend import Blend
 from trimtab.algorithms.plant_regressor.model import BANK, PROCESS, Model
@@ -14,11 +13,12 @@ from trimtab.algorithms.regression_bank import state as bank
 from trimtab.algorithms.regression_bank.hold import Labels, OutlierGate
 from trimtab.algorithms.regression_bank.members import PRIOR_LOSSES
 from trimtab.algorithms.regression_bank.view import GIVEN_BLOCKS
-from trimtab.arrays import Floats, Ints
+from trimtab.base.adapter import Examples
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.snapshot import record
 from trimtab.delays.archive import Archive
 from trimtab.delays.finder import DelayFinder
 from trimtab.delays.response import Lens, Response
-from trimtab.snapshot import record
 
 _PROCESS_LABELS = 240
 _LONGEST_UNTUNED = 60

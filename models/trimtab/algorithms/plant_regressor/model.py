@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from trimtab.adapter import Forecast, Inputs
 from trimtab.algorithms.banks import Singles
 from trimtab.algorithms.plant_regressor.process import Process
 from trimtab.algorithms.regression_bank import members as bank
 from trimtab.algorithms.regression_bank.view import GIVEN_BLOCKS
-from trimtab.arrays import Floats, compiled
+from trimtab.base.adapter import Forecast, Inputs
+from trimtab.base.arrays import Floats, compiled
+from trimtab.base.snapshot import record
 from trimtab.delays.response import Lens, Response
-from trimtab.snapshot import record
 
 BANK, PROCESS, SPREAD, HALF_WIDTH = range(len(bank.MEMBERS), len(bank.MEMBERS) + 4)
 """The columns of a forecast's `members` that follow those of the bank's members."""

@@ -15,9 +15,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from trimtab.algorithms.plant_regressor.tuning import KERNEL_TERMS, NOISE_FLOOR, Tuning
-from trimtab.arrays import Floats, Ints, compiled
-from trimtab.snapshot import record
-from trimtab.window import Window
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
+from trimtab.base.window import Window
 
 _FARTHEST, _ABSURD = 6.0, 100.0
 """In standard deviations: a feature is clipped at the first, and ignored beyond the second."""

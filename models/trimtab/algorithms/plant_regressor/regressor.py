@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from trimtab.adapter import Adapter, Examples, Forecast, Inputs, Learned
 from trimtab.algorithms import banks
 from trimtab.algorithms.plant_regressor.learner import Learner
 from trimtab.algorithms.plant_regressor.model import HALF_WIDTH, SPREAD, Model
 from trimtab.algorithms.plant_regressor.screen import Screen
 from trimtab.algorithms.regression_bank.bank import rehearsal_groups
 from trimtab.algorithms.regression_bank.members import MEMBERS
-from trimtab.arrays import Ints
+from trimtab.base.adapter import Adapter, Examples, Forecast, Inputs, Learned
+from trimtab.base.arrays import Ints
+from trimtab.base.snapshot import record
+from trimtab.base.trace import take_examples
 from trimtab.delays.response import Response
-from trimtab.engine.trace import take_examples
-from trimtab.monitoring.intervals import Intervals
-from trimtab.snapshot import record
+from trimtab.output.intervals import Intervals
 
 _PROBATION_LABELS = 10
 _HASTE = 0.2

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from trimtab.adapter import Examples
 from trimtab.algorithms.regression_bank.hold import RESIDUALS, judged, suspect_beyond
-from trimtab.arrays import Bools, Floats
-from trimtab.engine.trace import join_examples, take_examples
-from trimtab.snapshot import record
+from trimtab.base.adapter import Examples
+from trimtab.base.arrays import Bools, Floats
+from trimtab.base.snapshot import record
+from trimtab.base.trace import join_examples, take_examples
 
 _WILD = 5
 """In widths of the labels' range, beyond it."""

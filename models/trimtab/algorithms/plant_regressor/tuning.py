@@ -7,8 +7,8 @@ import numpy as np
 import scipy  # `scipy.optimize` then loads on first use, so never in a process that only predicts.
 from scipy.linalg import lapack
 
-from trimtab.arrays import Floats, Ints
-from trimtab.snapshot import record
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.snapshot import record
 
 KERNEL_TERMS = ("linear", "curved", "bias", "gains", "reach", "memory", "noise")
 NOISE_FLOOR = 1e-5

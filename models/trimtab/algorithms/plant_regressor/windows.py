@@ -4,7 +4,7 @@ from itertools import pairwise, starmap
 
 import numpy as np
 
-from trimtab.arrays import Floats
+from trimtab.base.arrays import Floats
 from trimtab.delays.bands import REACH
 from trimtab.delays.response import Response, between
 

@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from trimtab.adapter import Adapter, Examples, Forecast, Inputs, Learned
 from trimtab.algorithms import banks
 from trimtab.algorithms.regression_bank.hold import Labels, OutlierGate
 from trimtab.algorithms.regression_bank.members import MEMBERS, PRIOR_LOSSES, Model
 from trimtab.algorithms.regression_bank.state import State, absorbed
-from trimtab.arrays import Ints
+from trimtab.base.adapter import Adapter, Examples, Forecast, Inputs, Learned
+from trimtab.base.arrays import Ints
 
 _REHEARSAL_ROWS = 50
 

@@ -5,8 +5,8 @@ from dataclasses import fields
 
 import numpy as np
 
-from trimtab.arrays import Bools, Floats, Ints
-from trimtab.snapshot import record
+from trimtab.base.arrays import Bools, Floats, Ints
+from trimtab.base.snapshot import record
 
 RESIDUALS = 200
 _QUANTILE = 0.8

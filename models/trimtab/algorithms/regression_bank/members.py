@@ -7,9 +7,9 @@ from trimtab.algorithms.nearest import nearest
 from trimtab.algorithms.regression_bank.ranges import clip_to_range
 from trimtab.algorithms.regression_bank.ridge import FITS, Fit
 from trimtab.algorithms.regression_bank.view import BLOCKS, GIVEN_BLOCKS, View
-from trimtab.arrays import Floats, Ints, compiled
-from trimtab.snapshot import record
-from trimtab.window import Window
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
+from trimtab.base.window import Window
 
 SIMILAR_ROWS = 1000
 _WINDOWS = np.array([SIMILAR_ROWS])

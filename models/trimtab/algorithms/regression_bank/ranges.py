@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from trimtab.arrays import Bools, Floats, compiled
+from trimtab.base.arrays import Bools, Floats, compiled
 
 _FAR, _ABSURD = 5, 25
 """In widths of the range."""

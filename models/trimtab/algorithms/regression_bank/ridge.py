@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trimtab.algorithms.regression_bank.view import BLOCKS, GIVEN_BLOCKS
-from trimtab.arrays import Floats, Ints, compiled
-from trimtab.snapshot import record
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 
 
 class Fit(NamedTuple):

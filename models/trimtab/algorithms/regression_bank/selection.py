@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trimtab.arrays import Bools, Floats, Ints
+from trimtab.base.arrays import Bools, Floats, Ints
 
 MAX_TAGS = 32
 _EVIDENCE = 2.0

@@ -11,9 +11,9 @@ from trimtab.algorithms.regression_bank.members import LAST, MEDIAN, SIMILAR_ROW
 from trimtab.algorithms.regression_bank.ranges import clip_to_range, usual_ranges, widen
 from trimtab.algorithms.regression_bank.ridge import Moments, MomentsLog
 from trimtab.algorithms.regression_bank.view import GIVEN_BLOCKS, View
-from trimtab.arrays import Floats, Ints, compiled
-from trimtab.snapshot import record
-from trimtab.window import Window
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
+from trimtab.base.window import Window
 
 _ARCHIVE_ROWS = 5000
 _ARCHIVE_CELLS = 4_000_000

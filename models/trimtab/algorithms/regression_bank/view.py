@@ -3,8 +3,8 @@
 import numpy as np
 
 from trimtab.algorithms.regression_bank.selection import select_tags
-from trimtab.arrays import Floats, Ints, compiled
-from trimtab.snapshot import record
+from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.snapshot import record
 
 GIVEN_BLOCKS = 3
 """A row brings three features for each tag: its reading and two means of earlier ones."""

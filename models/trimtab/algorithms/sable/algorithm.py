@@ -8,13 +8,13 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from trimtab import algorithm
-from trimtab.algorithm import Algorithm, Batch, Step
 from trimtab.algorithms.sable.descriptor import Descriptor, Evidence, Revision, describe, remoteness
 from trimtab.algorithms.sable.ensemble import FIRST_REACH, Ensemble, Expert, most_alike, weigh, weigh_as_published
 from trimtab.algorithms.sable.grid import kernel_widths
 from trimtab.algorithms.sable.scale import Scale
-from trimtab.arrays import Floats
+from trimtab.base import algorithm
+from trimtab.base.algorithm import Algorithm, Batch, Step
+from trimtab.base.arrays import Floats
 from trimtab.learners.pls import Pls, RecursivePls, UnscaledPls
 
 _GRID, _PUBLISHED_GRID = 32, 100

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from trimtab.algorithms.sable import grid
-from trimtab.arrays import Floats
-from trimtab.snapshot import record
+from trimtab.base.arrays import Floats
+from trimtab.base.snapshot import record
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from scipy.special import stdtrit
 
 from trimtab.algorithms.sable.descriptor import Descriptor
 from trimtab.algorithms.sable.scale import Scale
-from trimtab.arrays import Floats, compiled
+from trimtab.base.arrays import Floats, compiled
+from trimtab.base.snapshot import record
 from trimtab.learners.pls import Pls
-from trimtab.snapshot import record
 
 _SIGNIFICANCE = 0.05
 FIRST_REACH = 300.0

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints, compiled
+from trimtab.base.arrays import Floats, Ints, compiled
 
 
 @compiled

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from trimtab.algorithm import Batch
-from trimtab.arrays import Floats, compiled
-from trimtab.snapshot import record
+from trimtab.base.algorithm import Batch
+from trimtab.base.arrays import Floats, compiled
+from trimtab.base.snapshot import record
 
 _MEMORY_ROWS = 2000
 # In standard deviations. One wild reading must not shrink a column to nothing; a real move takes a few batches.

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from trimtab.adapter import Examples, Learned
 from trimtab.algorithms.steady.algorithm import Line, Steady
+from trimtab.base.adapter import Examples, Learned
 from trimtab.strategies.adapter import StrategyAdapter, StrategyState
 from trimtab.strategies.oracle import Oracle
 from trimtab.strategies.xvselect import XVSelect

@@ -8,14 +8,14 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from trimtab.algorithm import Algorithm, Batch, Params, Step
 from trimtab.algorithms.steady.fit import Bounds, fit_gains, without_level
-from trimtab.arrays import Floats
-from trimtab.config import Name
-from trimtab.limits import MAX_MAGNITUDE, MAX_TAGS
-from trimtab.logarithms import log_steps
-from trimtab.snapshot import record
-from trimtab.window import Window
+from trimtab.base.algorithm import Algorithm, Batch, Params, Step
+from trimtab.base.arrays import Floats
+from trimtab.base.config import Name
+from trimtab.base.limits import MAX_MAGNITUDE, MAX_TAGS
+from trimtab.base.logarithms import log_steps
+from trimtab.base.snapshot import record
+from trimtab.base.window import Window
 
 HOLD, BIAS, REFIT = "HOLD", "BIAS", "REFIT"
 _REMEMBERED = 1000

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from trimtab.arrays import Bools, Floats
+from trimtab.base.arrays import Bools, Floats
 
 _WANDERINGS = (0.0, 0.003, 0.1)
 """The variance of the level's step, over that of the noise."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Path, Response
 
-from trimtab.config import NAME_PATTERN, validated
+from trimtab.base.config import NAME_PATTERN, validated
 from trimtab_service.api.context import Admin, Call, ExpectChange, ModelName, Reader, Reason, Who, Writer, json_response
 from trimtab_service.api.openapi import json_body
 from trimtab_service.api.schemas import Change, SpanChange, VersionChange

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.api import posting, schemas
 from trimtab_service.api.context import After, Bound, Limit, ModelName, Newest, Reader, Wait, json_response
 from trimtab_service.api.openapi import BATCH_BODY, LABELS_BODY

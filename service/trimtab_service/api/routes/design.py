@@ -5,10 +5,10 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-from trimtab.config import ModelConfig
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import LimitError
 from trimtab.design.equation import Equation
 from trimtab.design.ranking import Ranking
-from trimtab.errors import LimitError
 from trimtab_service.api.context import Admin, Bound, Call, FeedName, ModelName, Reader, Reason, Who, json_response
 from trimtab_service.api.openapi import json_body
 from trimtab_service.core.log.lookup import look_up

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
 
-from trimtab.config import ModelConfig
+from trimtab.base.config import ModelConfig
 from trimtab_service.api import schemas
 from trimtab_service.api.context import (
     Admin,

@@ -9,9 +9,9 @@ from fastapi.responses import PlainTextResponse, StreamingResponse
 from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 
-from trimtab.config import NAME_PATTERN
+from trimtab.base.config import NAME_PATTERN
+from trimtab.base.errors import InputError, TrimtabError
 from trimtab.engine.assembly import resolve
-from trimtab.errors import InputError, TrimtabError
 from trimtab_service.api.context import Admin, Shared, json_object
 from trimtab_service.api.problems import problem_of
 from trimtab_service.core.preview.feed_history import FeedHistory, load_history

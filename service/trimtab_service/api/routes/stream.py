@@ -8,8 +8,8 @@ from contextlib import suppress
 import orjson
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
-from trimtab.config import NAME_PATTERN
-from trimtab.errors import InputError
+from trimtab.base.config import NAME_PATTERN
+from trimtab.base.errors import InputError
 from trimtab_service.api import posting
 from trimtab_service.api.context import Call, call_of, json_object
 from trimtab_service.api.problems import problem_of, problem_response

@@ -11,7 +11,7 @@ from asyncua import Client, ua
 from asyncua.crypto import security_policies, uacrypto
 from asyncua.sync import ThreadLoop
 
-from trimtab.errors import TrimtabError
+from trimtab.base.errors import TrimtabError
 from trimtab_service.connectors.errors import ConnectorError
 from trimtab_service.connectors.opcua.certificates import Identity, own_identity, require_pinned
 from trimtab_service.connectors.settings import OpcUaSettings

@@ -5,7 +5,7 @@ from typing import Any
 
 from asyncua import ua
 
-from trimtab.readings import class_key
+from trimtab.base.readings import class_key
 from trimtab_service.client import Prediction
 from trimtab_service.connectors import clock
 from trimtab_service.connectors.errors import ConnectorError

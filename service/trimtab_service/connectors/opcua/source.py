@@ -5,7 +5,7 @@ from typing import Any
 
 from asyncua import ua
 
-from trimtab.config import SECOND, micros
+from trimtab.base.config import SECOND, micros
 from trimtab_service.connectors import clock
 from trimtab_service.connectors.errors import ConnectorError
 from trimtab_service.connectors.jobs import Job

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import BigInteger, Column, DateTime, Double, Integer, MetaData, Table, Unicode, inspect
 
-from trimtab.readings import class_key
+from trimtab.base.readings import class_key
 from trimtab_service.client import Prediction
 from trimtab_service.connectors.errors import ConnectorError
 from trimtab_service.connectors.settings import SqlSinkSettings

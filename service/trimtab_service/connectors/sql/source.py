@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import text
 
-from trimtab.config import SECOND
+from trimtab.base.config import SECOND
 from trimtab_service.connectors import clock
 from trimtab_service.connectors.errors import ConnectorError
 from trimtab_service.connectors.pages import LONG, Row

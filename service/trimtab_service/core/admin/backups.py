@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.queries import cursors
 from trimtab_service.core.service import Service

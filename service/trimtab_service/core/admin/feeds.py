@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pydantic import JsonValue
 
-from trimtab.config import micros, validated
+from trimtab.base.config import micros, validated
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.config import FeedConfig, parse_feed_config, reading_by
 from trimtab_service.core.feeds.locking import add_feed, lock_feed

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.core.errors import ConflictError, ForbiddenError, NotFoundError, UnauthenticatedError
 from trimtab_service.core.service import Service
 from trimtab_service.storage import feeds, keys, models

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from trimtab.config import SECOND, micros
-from trimtab.errors import InputError
-from trimtab.monitoring.kinds import Finding
+from trimtab.base.config import SECOND, micros
+from trimtab.base.errors import InputError
+from trimtab.warnings.kinds import Finding
 from trimtab_service.core.alerts import ledger
 from trimtab_service.core.errors import ConflictError, NotFoundError
 from trimtab_service.core.log.journal import Actor

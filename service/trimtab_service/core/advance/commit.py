@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from trimtab.config import SECOND
+from trimtab.base.config import SECOND
 from trimtab_service.core.advance import retention
 from trimtab_service.core.advance.outcome import LaneOutcome, Outcome
 from trimtab_service.core.advance.publishing import publish

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from trimtab.monitoring.scores import merged
+from trimtab.labels.scores import merged
 from trimtab_service.core.advance.lane_run import run_lane
 from trimtab_service.core.advance.outcome import LaneOutcome, Learning, Outcome
 from trimtab_service.core.advance.publishing import speaks_for_the_model

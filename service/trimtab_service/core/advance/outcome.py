@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from trimtab.adapter import Note
+from trimtab.base.adapter import Note
 from trimtab_service.core.serving.checkpoints import Saved
 from trimtab_service.storage.lanes import Losses
 from trimtab_service.storage.records import Hold, Lane, Rollup, StoredTrace, Work

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from trimtab.engine.engine import Engine, EngineState
-from trimtab.engine.intake import features_of
+from trimtab.feed.intake import features_of
 from trimtab_service.core.advance.outcome import LaneOutcome, Offer
 from trimtab_service.core.advance.replay import Replay
 from trimtab_service.core.advance.sums import place_of

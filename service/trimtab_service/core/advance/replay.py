@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from trimtab.base.readings import class_key
+from trimtab.base.rows import Rows, Status
+from trimtab.base.trace import SERVED, Trace, gather
 from trimtab.engine.engine import Engine, EngineState, Step
 from trimtab.engine.predictor import Predictor
-from trimtab.engine.rows import Rows, Status
-from trimtab.engine.trace import SERVED, Trace, gather
-from trimtab.readings import class_key
 from trimtab_service.core.advance.outcome import Learning
 from trimtab_service.core.advance.traces import Piece, Traces
 from trimtab_service.core.log.events import Event

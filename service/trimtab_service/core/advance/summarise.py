@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from trimtab.adapter import Note
-from trimtab.engine.rows import STATUS_NAMES
+from trimtab.base.adapter import Note
+from trimtab.base.rows import STATUS_NAMES
 from trimtab.labels.outcomes import MATCHED
-from trimtab.monitoring.scores import Tally, merged
+from trimtab.labels.scores import Tally, merged
 from trimtab_service.core.advance.sums import (
     LABELS,
     ROWS,

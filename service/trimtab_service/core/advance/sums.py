@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from trimtab.adapter import Note
-from trimtab.engine.rows import DOUBTFUL, Predictions, Status
-from trimtab.monitoring.scores import Scored, Tally, figures, merged, tally
-from trimtab.readings import class_key
+from trimtab.base.adapter import Note
+from trimtab.base.readings import class_key
+from trimtab.base.rows import DOUBTFUL, Predictions, Status
+from trimtab.labels.scores import Scored, Tally, figures, merged, tally
 from trimtab_service.storage.records import StoredLabel
 from trimtab_service.times import MINUTE
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trimtab import snapshot
-from trimtab.config import micros
-from trimtab.engine.rows import Rows
-from trimtab.engine.trace import Trace
-from trimtab.errors import SnapshotError
+from trimtab.base import snapshot
+from trimtab.base.config import micros
+from trimtab.base.errors import SnapshotError
+from trimtab.base.rows import Rows
+from trimtab.base.trace import Trace
 from trimtab.labels.outcomes import MATCHED
 from trimtab_service.core.log.spans import runs
 from trimtab_service.core.service import Service

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from trimtab import snapshot
-from trimtab.adapter import Note
-from trimtab.engine.rows import Predictions
+from trimtab.base import snapshot
+from trimtab.base.adapter import Note
+from trimtab.base.rows import Predictions
 from trimtab.labels.outcomes import MATCHED
-from trimtab.monitoring.lab_watch import LabCheck
-from trimtab.monitoring.watch import Change, Watch
+from trimtab.warnings.lab_watch import LabCheck
+from trimtab.warnings.watch import Change, Watch
 from trimtab_service.core.log.events import Page
 from trimtab_service.storage import lanes
 from trimtab_service.storage.database import Connection

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from trimtab.config import SECOND
-from trimtab.monitoring.kinds import Finding
+from trimtab.base.config import SECOND
+from trimtab.warnings.kinds import Finding
 from trimtab_service.core.shapes.status import Attention, ModelStatus
 from trimtab_service.storage.stats import FeedStats, StoredFinding
 from trimtab_service.times import MINUTE

@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections.abc import Callable
 
-from trimtab.config import SECOND
+from trimtab.base.config import SECOND
 from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.core.service import Service
 from trimtab_service.storage import outbox

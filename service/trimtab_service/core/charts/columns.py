@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
-from trimtab.adapter import Note
-from trimtab.monitoring.scores import Tally, merged
+from trimtab.base.adapter import Note
+from trimtab.labels.scores import Tally, merged
 from trimtab_service.core.advance.sums import Buckets, coarser, note_sums
 from trimtab_service.core.log.spans import runs
 

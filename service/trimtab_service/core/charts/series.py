@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from trimtab.adapter import Note
+from trimtab.base.adapter import Note
 from trimtab.evaluation.baselines import LAST_LABEL, usual_name
 from trimtab.labels.outcomes import MATCHED
-from trimtab.monitoring.scores import Tally, figures, merged
+from trimtab.labels.scores import Tally, figures, merged
 from trimtab_service.core.advance.sums import LABELS, ROWS, Buckets, coarser, label_sums, prediction_sums, widths
 from trimtab_service.core.alerts.ledger import warned_spans
 from trimtab_service.core.charts.columns import (

@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from trimtab.engine.allowance import REQUEST_ALLOWANCE
-from trimtab.engine.clocks import times_of, within
-from trimtab.engine.feed import absent_features, close_rows, inline_labels, on_time
-from trimtab.engine.rows import Predictions
-from trimtab.errors import Notice, Warnings
-from trimtab.limits import MAX_NAME_LENGTH
-from trimtab.readings import Events, Readings, Table
+from trimtab.base.errors import Notice, Warnings
+from trimtab.base.limits import MAX_NAME_LENGTH
+from trimtab.base.readings import Events, Readings, Table
+from trimtab.base.rows import Predictions
+from trimtab.feed.allowance import REQUEST_ALLOWANCE
+from trimtab.feed.clocks import times_of, within
+from trimtab.feed.feed import absent_features, close_rows, inline_labels, on_time
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.lab import keep_results, tell_of
 from trimtab_service.core.feeds.latest import with_readings

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from trimtab.config import LabColumns, ModelConfig, ReadingConfig, RetentionConfig, Section
-from trimtab.errors import ConfigError
+from trimtab.base.config import LabColumns, ModelConfig, ReadingConfig, RetentionConfig, Section
+from trimtab.base.errors import ConfigError
 
 
 class FeedLabels(Section):

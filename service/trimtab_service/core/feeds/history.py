@@ -8,10 +8,10 @@ from itertools import groupby
 
 import numpy as np
 
-from trimtab.arrays import Ints
-from trimtab.config import ModelConfig
-from trimtab.errors import InputError, Warnings
-from trimtab.readings import LabResult, Table
+from trimtab.base.arrays import Ints
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import InputError, Warnings
+from trimtab.base.readings import LabResult, Table
 from trimtab_service.core.feeds.lab import own_results
 from trimtab_service.core.feeds.locking import lock_feed
 from trimtab_service.core.feeds.predict import take_rows

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from typing_extensions import TypedDict
 
-from trimtab.config import ModelConfig
-from trimtab.errors import InputError, Warnings
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import InputError, Warnings
+from trimtab.base.readings import LabResult
 from trimtab.labels.identity import label_key
-from trimtab.readings import LabResult
 from trimtab_service.core.feeds.locking import LockedFeed, Sender, feeding
 from trimtab_service.core.feeds.setup import FeedSetup
 from trimtab_service.core.labels.accept import LabelsReply, file_labels

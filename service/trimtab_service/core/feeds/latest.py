@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints
-from trimtab.readings import Events, Readings
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.readings import Events, Readings
 from trimtab_service.storage.sql import FAR
 from trimtab_service.storage.states import LatestReadings
 

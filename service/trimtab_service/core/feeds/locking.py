@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from trimtab import snapshot
+from trimtab.base import snapshot
 from trimtab_service.core.errors import NotFoundError, OutdatedError
 from trimtab_service.core.feeds.setup import FeedSetup
 from trimtab_service.core.log.locking import LockedModel, announce, lock_models_on, save

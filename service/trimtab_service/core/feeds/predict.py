@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from trimtab.engine.intake import take_in
-from trimtab.engine.rows import Predictions
-from trimtab.errors import InputError, TrimtabError, Warnings
-from trimtab.readings import LabResult, Table
+from trimtab.base.errors import InputError, TrimtabError, Warnings
+from trimtab.base.readings import LabResult, Table
+from trimtab.base.rows import Predictions
+from trimtab.feed.intake import take_in
 from trimtab_service.core.labels.filing import Filing
 from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.core.service import Service

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from trimtab.config import NEWEST_EDITION, InputConfig, LabColumns, LabelsConfig, ModelConfig
-from trimtab.engine.feed import Demand
-from trimtab.engine.intake import needed_tags
-from trimtab.errors import SnapshotError
+from trimtab.base.config import NEWEST_EDITION, InputConfig, LabColumns, LabelsConfig, ModelConfig
+from trimtab.base.errors import SnapshotError
+from trimtab.feed.feed import Demand
+from trimtab.feed.intake import needed_tags
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.config import parse_feed_config
 from trimtab_service.core.log.lookup import find_feed, find_model

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from typing_extensions import TypedDict
 
-from trimtab.errors import InputError, Warnings
-from trimtab.readings import Label, LabResult
+from trimtab.base.errors import InputError, Warnings
+from trimtab.base.readings import Label, LabResult
 from trimtab_service.core.errors import NotFoundError, OutdatedError
 from trimtab_service.core.labels.filing import Filing
 from trimtab_service.core.log.locking import LockedModel, changing

@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from trimtab.errors import LimitError, Warnings
+from trimtab.base.errors import LimitError, Warnings
+from trimtab.base.limits import MAX_CLASSES
+from trimtab.base.readings import ClassSpellings, LabResult, class_key
 from trimtab.labels.identity import is_revision, label_key, latest, standing_result
 from trimtab.labels.matching import Matcher
 from trimtab.labels.outcomes import (
@@ -20,8 +22,6 @@ from trimtab.labels.outcomes import (
     unfit,
 )
 from trimtab.labels.overdue import with_gap
-from trimtab.limits import MAX_CLASSES
-from trimtab.readings import ClassSpellings, LabResult, class_key
 from trimtab_service.core.labels.baselines import count_in_baselines
 from trimtab_service.core.labels.matching import Joined, RowIndex
 from trimtab_service.core.log.locking import LockedModel

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trimtab.base.readings import Label, LabResult
 from trimtab.labels.matching import SPACING_ROWS, Match, Matcher, Timeline
 from trimtab.labels.outcomes import MATCHED
-from trimtab.readings import Label, LabResult
 from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.core.log.spans import runs
 from trimtab_service.storage.records import Issued

@@ -1,8 +1,8 @@
 """A person's decision on a label."""
 
-from trimtab.errors import Warnings
+from trimtab.base.errors import Warnings
+from trimtab.base.readings import class_key
 from trimtab.labels.outcomes import DISCARDED, MATCHED, meaning
-from trimtab.readings import class_key
 from trimtab_service.core.errors import ConflictError, NotFoundError
 from trimtab_service.core.labels.filing import Filing
 from trimtab_service.core.labels.outcomes import outcomes_of

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from trimtab.engine.rows import Rows
+from trimtab.base.rows import Rows
 from trimtab.labels.outcomes import MATCHED
 from trimtab_service.core.log.writer import FORMER_ROLLBACK, ROLLBACK
 from trimtab_service.core.service import Service

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from trimtab.adapter import Note
-from trimtab.readings import Label
+from trimtab.base.adapter import Note
+from trimtab.base.readings import Label
 from trimtab_service.storage.records import Entry, Model
 from trimtab_service.times import iso_time
 

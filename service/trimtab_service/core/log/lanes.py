@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from trimtab.config import ModelConfig
+from trimtab.base.config import ModelConfig
 from trimtab_service.storage import lanes
 from trimtab_service.storage.database import Connection
 from trimtab_service.storage.records import Lane, LearningSettings

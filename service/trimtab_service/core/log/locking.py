@@ -6,7 +6,7 @@ Locks are taken in this order: a feed, the worker's progress on a model, then mo
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from trimtab.config import ModelConfig
+from trimtab.base.config import ModelConfig
 from trimtab_service.core.errors import ConflictError, NotFoundError, OverloadedError
 from trimtab_service.core.log.journal import Actor, Expectation, Journal
 from trimtab_service.core.log.lookup import look_up

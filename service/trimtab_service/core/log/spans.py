@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.storage.records import Model
 from trimtab_service.times import iso_time, micros_of
 

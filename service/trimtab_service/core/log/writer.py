@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from trimtab.config import SECOND
-from trimtab.engine.rows import Status
+from trimtab.base.config import SECOND
+from trimtab.base.rows import Status
 from trimtab_service.storage import labels
 from trimtab_service.storage.database import Connection
 from trimtab_service.storage.records import Model, Revision

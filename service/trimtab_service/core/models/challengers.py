@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from trimtab.config import ModelConfig
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import ConfigError
 from trimtab.engine.assembly import own_defaults, resolve
-from trimtab.engine.intake import features_of, used_tags
-from trimtab.errors import ConfigError
+from trimtab.feed.intake import features_of, used_tags
 from trimtab_service.core.errors import ConflictError, NotFoundError
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.lanes import LEARNING_KEYS, Lanes, learning_settings, with_settings

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pydantic import JsonValue
 
-from trimtab.config import ModelConfig, micros, validated
+from trimtab.base.config import ModelConfig, micros, validated
 from trimtab.engine.assembly import resolve
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.config import on_feed, parse_feed_config

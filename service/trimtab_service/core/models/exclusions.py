@@ -1,6 +1,6 @@
 """Taking a span of time out of learning."""
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.core.errors import ConflictError, NotFoundError
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.locking import LockedModel, controlled

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from trimtab.errors import SnapshotError
+from trimtab.base.errors import SnapshotError
 from trimtab_service.core.errors import ConflictError, ExpiredError, NotFoundError
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.lanes import Lanes

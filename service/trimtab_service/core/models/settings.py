@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from pydantic import JsonValue
 
-from trimtab.config import ModelConfig, Section, micros
-from trimtab.errors import Warnings
+from trimtab.base.config import ModelConfig, Section, micros
+from trimtab.base.errors import Warnings
 from trimtab_service.core.labels.filing import Filing
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.lanes import Lanes, learning_settings

@@ -7,11 +7,11 @@ from typing import Literal, TypedDict
 import numpy as np
 from pydantic import JsonValue
 
-from trimtab.adapter import Note
-from trimtab.arrays import Floats, Ints
+from trimtab.base.adapter import Note
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.readings import class_key
 from trimtab.evaluation.backtest_result import Backtest
-from trimtab.monitoring.scores import Tally
-from trimtab.readings import class_key
+from trimtab.labels.scores import Tally
 from trimtab_service.core.advance.sums import Buckets
 from trimtab_service.core.charts.columns import (
     BAR_POINTS,

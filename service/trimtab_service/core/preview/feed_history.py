@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trimtab.config import ModelConfig
-from trimtab.errors import InputError, Warnings
-from trimtab.readings import Label, LabResult, Table
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import InputError, Warnings
+from trimtab.base.readings import Label, LabResult, Table
 from trimtab_service.core.feeds.config import on_feed
 from trimtab_service.core.feeds.history import label_in, labelled_rows
 from trimtab_service.core.feeds.lab import own_results

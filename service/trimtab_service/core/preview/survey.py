@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trimtab.algorithm import Task
-from trimtab.arrays import Floats, Ints
+from trimtab.base.algorithm import Task
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.errors import Notice
+from trimtab.base.readings import LabResult, Table
 from trimtab.design.flaws import FaultCode, dead_tags, duplicates, fault_codes
-from trimtab.errors import Notice
 from trimtab.labels.identity import latest
-from trimtab.readings import LabResult, Table
 from trimtab_service.export.replay import by_analysis
 
 _PREVIEW_ROWS, _PREVIEW_TAGS, _TREND_POINTS = 8, 30, 40

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from trimtab.config import ModelConfig, micros, validated
-from trimtab.config.base import Duration, Section
-from trimtab.engine.grid import as_rows
-from trimtab.errors import Notice, Warnings
+from trimtab.base.config import ModelConfig, micros, validated
+from trimtab.base.config.base import Duration, Section
+from trimtab.base.errors import Notice, Warnings
+from trimtab.base.readings import LabResult, Readings
 from trimtab.evaluation.backtest import Progress, backtest
-from trimtab.readings import LabResult, Readings
+from trimtab.feed.grid import as_rows
 from trimtab_service.core.preview.backtest_series import BacktestSeries, backtest_series
 
 _KNOWN_AT_ONCE = Notice(

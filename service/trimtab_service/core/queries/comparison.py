@@ -3,7 +3,7 @@
 import numpy as np
 from typing_extensions import TypedDict
 
-from trimtab.monitoring.scores import Scored, tally
+from trimtab.labels.scores import Scored, tally
 from trimtab_service.core.log.lanes import Lanes
 from trimtab_service.core.log.lookup import find_model
 from trimtab_service.core.service import Service

@@ -3,7 +3,7 @@
 import base64
 import re
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.core.errors import ExpiredError
 from trimtab_service.storage.records import Model
 from trimtab_service.storage.stats import Restore

@@ -6,14 +6,14 @@ from typing import Annotated
 import numpy as np
 from typing_extensions import TypedDict
 
-from trimtab.adapter import Inputs, Note
-from trimtab.arrays import Floats
+from trimtab.base.adapter import Inputs, Note
+from trimtab.base.arrays import Floats
+from trimtab.base.errors import SnapshotError
+from trimtab.base.rows import Rows, Status, columns_by_name
+from trimtab.base.trace import take_inputs
 from trimtab.engine.engine import Engine, EngineState
 from trimtab.engine.explanation import tag_influences
 from trimtab.engine.predictor import Predictor
-from trimtab.engine.rows import Rows, Status, columns_by_name
-from trimtab.engine.trace import take_inputs
-from trimtab.errors import SnapshotError
 from trimtab.label_free.sampling import worth_labelling
 from trimtab.labels.outcomes import MATCHED
 from trimtab_service.core.log.lanes import Lanes

@@ -9,11 +9,11 @@ import orjson
 from pydantic import JsonValue
 from typing_extensions import TypedDict
 
-from trimtab import snapshot
-from trimtab.config import ReadingConfig
-from trimtab.engine.grid import Grid
-from trimtab.engine.rows import STATUS_NAMES
-from trimtab.readings import LabResult, Table
+from trimtab.base import snapshot
+from trimtab.base.config import ReadingConfig
+from trimtab.base.readings import LabResult, Table
+from trimtab.base.rows import STATUS_NAMES
+from trimtab.feed.grid import Grid
 from trimtab_service.core.alerts.health import health, stale_after_seconds, stale_feed
 from trimtab_service.core.feeds.config import FeedConfig, parse_feed_config
 from trimtab_service.core.feeds.latest import with_readings

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from typing_extensions import TypedDict
 
-from trimtab.adapter import Note
+from trimtab.base.adapter import Note
 from trimtab_service.core.log.lookup import find_model
 from trimtab_service.core.log.spans import Span, places
 from trimtab_service.core.queries import cursors

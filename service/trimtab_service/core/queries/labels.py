@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from typing_extensions import TypedDict
 
+from trimtab.base.readings import Label
 from trimtab.labels.outcomes import meaning
-from trimtab.readings import Label
 from trimtab_service.core.labels.outcomes import outcomes_of
 from trimtab_service.core.log.lanes import Lanes
 from trimtab_service.core.log.lookup import find_model

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from trimtab.labels.outcomes import MATCHED
-from trimtab.monitoring.scores import Tally, figures, merged
+from trimtab.labels.scores import Tally, figures, merged
 from trimtab_service.core.advance.sums import LABELS, ROWS, Buckets, label_sums, prediction_sums, widths
 from trimtab_service.core.log.lookup import find_model
 from trimtab_service.core.log.spans import Span, places

@@ -2,7 +2,7 @@
 
 from typing_extensions import TypedDict
 
-from trimtab.config import SECOND
+from trimtab.base.config import SECOND
 from trimtab_service.core.errors import ExpiredError, NotFoundError
 from trimtab_service.core.log.lookup import find_model, look_up
 from trimtab_service.core.log.spans import Span, places, runs

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from trimtab.config import SECOND
+from trimtab.base.config import SECOND
 from trimtab.labels.overdue import overdue_after
 from trimtab_service.core.advance.sums import accuracy
 from trimtab_service.core.alerts.health import HEALTH, attention, health, information, stale_after_seconds

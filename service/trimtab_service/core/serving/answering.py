@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from trimtab.base.errors import SnapshotError, TrimtabError
+from trimtab.base.rows import Predictions, Rows, Status
 from trimtab.engine.history import Histories
-from trimtab.engine.rows import Predictions, Rows, Status
-from trimtab.errors import SnapshotError, TrimtabError
 from trimtab_service.core.errors import UnavailableError
 from trimtab_service.core.log.locking import LockedModel, changing
 from trimtab_service.core.log.writer import DAMAGE

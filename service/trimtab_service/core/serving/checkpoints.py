@@ -4,9 +4,9 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from trimtab import snapshot
+from trimtab.base import snapshot
+from trimtab.base.errors import SnapshotError
 from trimtab.engine.engine import Engine, EngineState
-from trimtab.errors import SnapshotError
 from trimtab_service.core.log.lanes import INTERIM
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving.engines import OBJECT_OVERHEAD

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from trimtab.config import ModelConfig
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import SnapshotError
 from trimtab.engine.engine import Engine
-from trimtab.engine.intake import features_of
 from trimtab.engine.predictor import Predictor
-from trimtab.errors import SnapshotError
+from trimtab.feed.intake import features_of
 from trimtab_service.core.log.lanes import learning_settings, with_settings
 from trimtab_service.core.service import Service
 from trimtab_service.storage import snapshots, versions

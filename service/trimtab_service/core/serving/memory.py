@@ -8,10 +8,10 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 
-from trimtab import snapshot
+from trimtab.base import snapshot
+from trimtab.base.errors import SnapshotError, TrimtabError, Warnings
 from trimtab.engine.history import History
-from trimtab.engine.intake import Intake, take_in
-from trimtab.errors import SnapshotError, TrimtabError, Warnings
+from trimtab.feed.intake import Intake, take_in
 from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving import engines

@@ -5,7 +5,7 @@ from typing import Annotated, TypeVar
 from pydantic import ConfigDict, GetPydanticSchema, with_config
 from typing_extensions import TypedDict
 
-from trimtab import errors
+from trimtab.base import errors
 
 _Shape = TypeVar("_Shape", bound=type)
 

@@ -5,9 +5,9 @@ from typing import Annotated, NotRequired
 from pydantic import JsonValue
 from typing_extensions import TypedDict
 
-from trimtab.adapter import Note
-from trimtab.config import ModelConfig
-from trimtab.monitoring.scores import Tally
+from trimtab.base.adapter import Note
+from trimtab.base.config import ModelConfig
+from trimtab.labels.scores import Tally
 from trimtab_service.core.shapes import Place, described_as, documented
 from trimtab_service.storage.stats import Progress, Signed
 

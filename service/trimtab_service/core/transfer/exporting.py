@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from trimtab import snapshot
-from trimtab.snapshot import ForeignError
+from trimtab.base import snapshot
+from trimtab.base.snapshot import ForeignError
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.locking import lock_feed
 from trimtab_service.core.log.journal import Actor

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from trimtab import snapshot
+from trimtab.base import snapshot
+from trimtab.base.errors import ConfigError, Warnings
+from trimtab.base.readings import Table
 from trimtab.engine.assembly import resolve
 from trimtab.engine.engine import Engine, EngineState
-from trimtab.engine.intake import take_in
-from trimtab.errors import ConfigError, Warnings
-from trimtab.readings import Table
+from trimtab.feed.intake import take_in
 from trimtab_service.core.advance.publishing import summary_of
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.log.journal import Actor

@@ -9,11 +9,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
-from trimtab import snapshot
+from trimtab.base import snapshot
+from trimtab.base.errors import InputError, LimitError, SnapshotError
+from trimtab.base.snapshot import record
 from trimtab.engine.engine import EngineState
 from trimtab.engine.predictor import Predictor
-from trimtab.errors import InputError, LimitError, SnapshotError
-from trimtab.snapshot import record
 from trimtab_service.storage.states import FeedState, Memory
 
 FORMAT = 1

@@ -11,7 +11,7 @@ from typing import Any
 import charset_normalizer
 import orjson
 
-from trimtab.errors import InputError, LimitError
+from trimtab.base.errors import InputError, LimitError
 from trimtab_service.ingest import limits
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.formats.delimited import read_delimited

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.ingest import limits
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.tables.sheets import HEAD_ROWS, VALUED, Sheet, kind

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.arrays import Ints
-from trimtab.errors import InputError
-from trimtab.readings import Readings
+from trimtab.base.arrays import Ints
+from trimtab.base.errors import InputError
+from trimtab.base.readings import Readings
 from trimtab_service.ingest import limits, names
 from trimtab_service.ingest.columns import nth_row
 from trimtab_service.ingest.context import Context

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from trimtab.errors import InputError, Warnings
-from trimtab.limits import MAX_NAME_LENGTH
+from trimtab.base.errors import InputError, Warnings
+from trimtab.base.limits import MAX_NAME_LENGTH
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.tables.column_names import check_names

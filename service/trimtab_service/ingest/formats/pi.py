@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.arrays import Ints
-from trimtab.errors import InputError
-from trimtab.readings import Events
+from trimtab.base.arrays import Ints
+from trimtab.base.errors import InputError
+from trimtab.base.readings import Events
 from trimtab_service.ingest.columns import nth_row
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.formats.pi_summaries import at_period_ends, is_summary

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.config import micros
-from trimtab.errors import InputError
+from trimtab.base.config import micros
+from trimtab.base.errors import InputError
 from trimtab_service.ingest.columns import nth_row
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.values.dates import NONE

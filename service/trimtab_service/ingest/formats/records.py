@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trimtab.errors import LimitError
+from trimtab.base.errors import LimitError
 from trimtab_service.ingest import limits, names
 from trimtab_service.ingest.columns import as_text
 from trimtab_service.ingest.context import Context

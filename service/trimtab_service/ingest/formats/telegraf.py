@@ -6,8 +6,8 @@ from typing import Any
 
 from line_protocol_parser import LineFormatError, parse_line
 
-from trimtab.errors import InputError
-from trimtab.readings import Events
+from trimtab.base.errors import InputError
+from trimtab.base.readings import Events
 from trimtab_service.ingest import limits
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import listed

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trimtab.readings import Events
+from trimtab.base.readings import Events
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.formats.replies import Reply
 

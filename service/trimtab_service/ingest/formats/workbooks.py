@@ -8,7 +8,7 @@ import zlib
 import fastexcel
 import polars as pl
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.ingest import limits
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.tables.sheets import Sheet

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import folded, listed, shown, without_units
 

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.columns import Column
 from trimtab_service.ingest.context import Context

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.ingest import limits, names
 from trimtab_service.ingest.columns import Column, nth_row
 from trimtab_service.ingest.context import Context

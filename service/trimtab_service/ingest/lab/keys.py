@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from trimtab.arrays import Ints
-from trimtab.errors import InputError
+from trimtab.base.arrays import Ints
+from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.lab.table import Roles

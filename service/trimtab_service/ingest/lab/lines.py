@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from trimtab.algorithm import Task
-from trimtab.arrays import Ints
-from trimtab.readings import LabResult
+from trimtab.base.algorithm import Task
+from trimtab.base.arrays import Ints
+from trimtab.base.readings import LabResult
 from trimtab_service.ingest import limits
 from trimtab_service.ingest.columns import Column, distinct, is_blank, take
 from trimtab_service.ingest.context import Context

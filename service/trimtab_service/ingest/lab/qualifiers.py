@@ -5,8 +5,8 @@ import re
 import numpy as np
 import polars as pl
 
-from trimtab.arrays import Bools
-from trimtab.errors import InputError
+from trimtab.base.arrays import Bools
+from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.columns import distinct
 from trimtab_service.ingest.results import QUALIFIERS

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from trimtab.arrays import Ints
-from trimtab.errors import InputError
+from trimtab.base.arrays import Ints
+from trimtab.base.errors import InputError
+from trimtab.base.readings import LabResult
 from trimtab.labels.identity import label_key, latest
-from trimtab.readings import LabResult
 from trimtab_service.ingest.columns import is_blank, take
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.lab.table import LabTable

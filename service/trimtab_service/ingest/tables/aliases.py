@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trimtab.arrays import Bools, Floats, Ints
-from trimtab.readings import Label
+from trimtab.base.arrays import Bools, Floats, Ints
+from trimtab.base.readings import Label
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import shown
 

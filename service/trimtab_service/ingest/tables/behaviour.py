@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from trimtab.arrays import Floats, Ints
+from trimtab.base.arrays import Floats, Ints
 from trimtab_service.ingest.columns import distinct_text, grouped
 
 

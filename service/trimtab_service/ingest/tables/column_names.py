@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.ingest import limits, names
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.tables.sheets import kind

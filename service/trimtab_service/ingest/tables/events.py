@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from trimtab.arrays import Bools, Ints
-from trimtab.readings import Events, Label
+from trimtab.base.arrays import Bools, Ints
+from trimtab.base.readings import Events, Label
 from trimtab_service.ingest import limits
 from trimtab_service.ingest.columns import Column, Place, distinct, grouped, is_blank, take
 from trimtab_service.ingest.context import Context

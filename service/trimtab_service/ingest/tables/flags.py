@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from trimtab.arrays import Floats, Ints
-from trimtab.errors import InputError
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.columns import distinct
 from trimtab_service.ingest.context import Context

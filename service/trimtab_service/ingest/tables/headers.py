@@ -7,8 +7,8 @@ from operator import methodcaller
 import numpy as np
 import polars as pl
 
-from trimtab.arrays import Ints
-from trimtab.errors import InputError
+from trimtab.base.arrays import Ints
+from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.tables.column_names import ROLES, SUMMARY, column_names, is_unit

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trimtab.arrays import Ints
+from trimtab.base.arrays import Ints
 from trimtab_service.ingest import names
 from trimtab_service.ingest.columns import grouped
 from trimtab_service.ingest.context import Context

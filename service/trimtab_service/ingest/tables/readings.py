@@ -7,9 +7,9 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-from trimtab.arrays import Bools, Ints
-from trimtab.errors import InputError
-from trimtab.readings import Events, Label, Readings, Table
+from trimtab.base.arrays import Bools, Ints
+from trimtab.base.errors import InputError
+from trimtab.base.readings import Events, Label, Readings, Table
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.results import read_targets

@@ -6,9 +6,9 @@ from typing import Literal
 
 import polars as pl
 
-from trimtab.arrays import Bools, Floats, Ints
-from trimtab.config import did_you_mean
-from trimtab.errors import InputError
+from trimtab.base.arrays import Bools, Floats, Ints
+from trimtab.base.config import did_you_mean
+from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.tables import behaviour
 from trimtab_service.ingest.values.dates import CLOCK, looks_like_time

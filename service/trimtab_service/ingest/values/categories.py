@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from trimtab.limits import MAX_NAME_LENGTH
-from trimtab.readings import category_code
+from trimtab.base.limits import MAX_NAME_LENGTH
+from trimtab.base.readings import category_code
 from trimtab_service.ingest.columns import distinct
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import is_printable, keyword, tidy

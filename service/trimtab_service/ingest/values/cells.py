@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trimtab.arrays import Bools, Floats, Ints
-from trimtab.limits import MAX_MAGNITUDE
+from trimtab.base.arrays import Bools, Floats, Ints
+from trimtab.base.limits import MAX_MAGNITUDE
 from trimtab_service.ingest.columns import Place, distinct, grouped
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import listed, shown

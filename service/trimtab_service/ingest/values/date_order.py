@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime
 from typing import Literal
 
-from trimtab.errors import InputError
+from trimtab.base.errors import InputError
 from trimtab_service.ingest.context import Context
 
 Order = Literal["dmy", "mdy", "ymd"]

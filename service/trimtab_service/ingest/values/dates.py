@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from trimtab.arrays import Ints
-from trimtab.config import SECOND
-from trimtab.errors import InputError
+from trimtab.base.arrays import Ints
+from trimtab.base.config import SECOND
+from trimtab.base.errors import InputError
 from trimtab_service.ingest.columns import distinct
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import shown

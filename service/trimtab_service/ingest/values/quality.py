@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trimtab.arrays import Bools
-from trimtab.errors import InputError
+from trimtab.base.arrays import Bools
+from trimtab.base.errors import InputError
 from trimtab_service.ingest.columns import Column, Place, distinct, is_blank
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import folded, keyword, shown

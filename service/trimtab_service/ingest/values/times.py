@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trimtab.arrays import Bools, Floats, Ints
-from trimtab.config import SECOND
-from trimtab.errors import InputError
+from trimtab.base.arrays import Bools, Floats, Ints
+from trimtab.base.config import SECOND
+from trimtab.base.errors import InputError
 from trimtab_service.ingest.columns import Column, Place, distinct_text, is_blank, take
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.limits import FIRST_YEAR, LAST_YEAR

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from trimtab.arrays import Ints
+from trimtab.base.arrays import Ints
 from trimtab_service.ingest.columns import Column, distinct
 from trimtab_service.ingest.values.quality import is_quality_word
 

@@ -4,7 +4,7 @@ from datetime import timedelta, tzinfo
 
 import numpy as np
 
-from trimtab.arrays import Bools, Ints
+from trimtab.base.arrays import Bools, Ints
 from trimtab_service.ingest.columns import grouped
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.values.dates import DAY, EPOCH, MICROSECOND, NONE

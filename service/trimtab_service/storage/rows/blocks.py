@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, bindparam, select
 
-from trimtab.engine.rows import Predictions, Rows
+from trimtab.base.rows import Predictions, Rows
 from trimtab_service.storage import schema, sql
 from trimtab_service.storage.records import Feed, Model
 from trimtab_service.storage.rows import codec, readings

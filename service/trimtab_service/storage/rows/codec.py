@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 import zstandard
 
-from trimtab.errors import SnapshotError
+from trimtab.base.errors import SnapshotError
 from trimtab_service.storage.rows import decimals
 
 Item = dict[str, Any]

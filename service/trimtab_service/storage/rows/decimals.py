@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints
+from trimtab.base.arrays import Floats, Ints
 
 _POWERS = np.array([float(10**digits) for digits in range(13)])
 _LARGEST = 2.0**40

@@ -7,8 +7,8 @@ from itertools import groupby
 import numpy as np
 from sqlalchemy import Connection
 
-from trimtab.arrays import Floats, Ints
-from trimtab.readings import Table
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.readings import Table
 from trimtab_service.storage import schema, sql
 from trimtab_service.storage.records import Feed
 from trimtab_service.storage.rows import codec

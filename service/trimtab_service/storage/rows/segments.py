@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Table, bindparam, delete, func, select
 
-from trimtab.config import SECOND
+from trimtab.base.config import SECOND
 from trimtab_service.storage import sql
 from trimtab_service.storage.stats import RowStats
 

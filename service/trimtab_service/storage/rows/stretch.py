@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trimtab.arrays import Bools, Floats, Ints
-from trimtab.engine.rows import Predictions, Rows, Statuses
-from trimtab.readings import Table
+from trimtab.base.arrays import Bools, Floats, Ints
+from trimtab.base.readings import Table
+from trimtab.base.rows import Predictions, Rows, Statuses
 from trimtab_service.storage.rows.codec import Item
 
 _END, _SEQ, _ARRIVED = range(3)

@@ -1,0 +1,1 @@
+"""What every other package uses: readings, rows, statuses, configuration, snapshots and errors."""

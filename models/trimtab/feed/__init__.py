@@ -1,0 +1,1 @@
+"""Readings to rows: the grid, wrong clocks and screening."""

@@ -1,0 +1,225 @@
+"""Readings to numbered rows. It needs no labels and no model, so it runs in the request that brings them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+from trimtab.base.arrays import Floats, Ints
+from trimtab.base.config import ModelConfig, ReadingConfig, did_you_mean, micros
+from trimtab.base.errors import InputError, LimitError, Warnings
+from trimtab.base.limits import MAX_TAGS
+from trimtab.base.readings import Events, LabResult, Readings, Table
+from trimtab.base.rows import Rows, columns_by_name
+from trimtab.base.snapshot import record
+from trimtab.feed.allowance import FILE_ALLOWANCE, Allowance
+from trimtab.feed.clocks import Jump, Pace, was_ahead_throughout, without_wrong_clocks
+from trimtab.feed.grid import Columns, Grid, StoredRows
+from trimtab.feed.intake import Intake, amount_tags, needed_tags, take_in, used_tags
+from trimtab.feed.screening import Screening
+from trimtab.feed.series import OpenRows, as_events
+from trimtab.feed.ungridded import rows_as_sent
+
+
+@record("feed")
+class Feed:
+    tags: tuple[str, ...] = ()
+    """The stored columns. Tags are only ever added, at the end."""
+    timestamped: bool | None = None
+    rows: int = 0
+    newest_time: int | None = None
+    spacing: int = 0
+    """The usual time between rows, lately."""
+    open_rows: OpenRows | None = None
+    screening: Screening = field(default_factory=Screening)
+    offsets: Floats | None = None
+    """These two are only in format 1, which kept the model's `Intake` here."""
+    first_time: int | None = None
+    jump: Jump | None = None
+
+    @property
+    def former_intake(self) -> Intake:
+        return Intake(screening=self.screening, offsets=self.offsets, newest_time=self.newest_time)
+
+    @property
+    def pace(self) -> Pace:
+        first, newest = self.first_time, self.newest_time
+        if self.open_rows is not None and len(self.open_rows.times):
+            newest = int(self.open_rows.times.max())
+        return Pace(first=newest if first is None else first, newest=newest, spacing=self.spacing, jump=self.jump)
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What a feed's models ask of its rows."""
+
+    configs: Sequence[ModelConfig]
+    shared: bool
+
+    def columns(self, tags: tuple[str, ...]) -> Columns:
+        needed = dict.fromkeys(tag for config in self.configs for tag in needed_tags(config, tags))
+        fixed = bool(self.configs) and all(config.features is not None for config in self.configs)
+        ordered = tuple(dict.fromkeys([*needed, *tags]))
+        # In a model's own feed other tags make no rows: an empty row would take the place of the readings for its time.
+        leading = len(ordered) if self.shared else len(needed)
+        return Columns(tags=ordered, leading=leading, awaited=len(needed) if fixed else None)
+
+
+def close_rows(
+    feed: Feed,
+    readings: Readings,
+    rules: ReadingConfig,
+    demand: Demand,
+    stored: StoredRows,
+    warnings: Warnings,
+    *,
+    allowance: Allowance = FILE_ALLOWANCE,
+    flush: bool = False,
+) -> tuple[Feed, Table]:
+    """The rows that these readings complete, with a column for every tag that the feed has met."""
+    timestamped = isinstance(readings, Events) or readings.times is not None
+    if feed.timestamped is not None and timestamped != feed.timestamped:
+        have, fix = ("have times", "Add a `timestamp`") if feed.timestamped else ("have no times", "Leave the time out")
+        whose = "feed" if demand.shared else "model"
+        raise InputError(f"This {whose}'s rows {have}, and that cannot change. {fix}, or use another {whose}.")
+    if not demand.shared:
+        _check_features_came(readings, feed.tags, demand.configs[0], warnings)
+    tags = feed.tags if readings.tags == feed.tags else _stored_tags(feed.tags, readings, demand, warnings)
+
+    closed: tuple[OpenRows | None, Table] | None = None
+    if rules.interval is None:
+        closed = None, rows_as_sent(readings, demand.columns(tags), feed.newest_time, stored, warnings, allowance)
+    elif isinstance(readings, Table) and not flush and feed.open_rows and {*readings.tags} == {*feed.open_rows.tags}:
+        values = columns_by_name(readings.values, readings.tags, feed.open_rows.tags)
+        scans = Table(feed.open_rows.tags, values, readings.times, readings.silent)
+        closed = Grid.of(rules).close_scans(feed.open_rows, scans, warnings, allowance)
+    if closed is None:
+        events, columns = as_events(readings), demand.columns(tags)
+        closed = Grid.of(rules).close(
+            feed.open_rows, events, columns, stored, warnings, allowance=allowance, flush=flush
+        )
+    open_rows, table = closed
+    table = Table(tags, columns_by_name(table.values, table.tags, tags), table.times)
+    return _after(feed, table, timestamped, open_rows, rules), table
+
+
+def on_time(feed: Feed, readings: Readings, now: int | None, warnings: Warnings) -> tuple[Feed, Readings]:
+    """The readings without those from a wrong clock."""
+    if now is not None and was_ahead_throughout(readings, feed.pace, now):
+        warnings.add("clock_put_right", "All earlier readings lie in the future. The feed goes on from these instead.")
+        feed = replace(feed, first_time=None, newest_time=None, open_rows=None)
+    readings, jump = without_wrong_clocks(readings, feed.pace, now, warnings)
+    return (feed if jump is feed.jump else replace(feed, jump=jump)), readings
+
+
+def _stored_tags(known: tuple[str, ...], readings: Readings, demand: Demand, warnings: Warnings) -> tuple[str, ...]:
+    tags = tuple(dict.fromkeys([*known, *readings.tags]))
+    if len(tags) <= MAX_TAGS:
+        return tags
+    columns = demand.columns(tags)
+    if columns.awaited is None:
+        raise LimitError(f"This would make {len(tags):,} tags; a feed can have {MAX_TAGS:,}. Name them in `features`.")
+    needed = set(columns.tags[: columns.awaited])
+    warnings.add("too_many_tags", f"A feed keeps {MAX_TAGS:,} tags. Further ones that no model uses are left out.")
+    return tuple(tag for index, tag in enumerate(tags) if index < max(MAX_TAGS, len(known)) or tag in needed)
+
+
+def _check_features_came(readings: Readings, known: tuple[str, ...], config: ModelConfig, warnings: Warnings) -> None:
+    if config.features is None and not known and not readings.tags and isinstance(readings, Table):
+        raise InputError(f"There are no tags to predict from: only the target {config.target!r} or times came.")
+    if config.features is None or config.features == readings.tags:
+        return
+    wanted = {*known, *used_tags(config, readings.tags)}
+    if extra := [tag for tag in readings.tags if tag not in wanted]:
+        hint = did_you_mean(extra[0], config.features)
+        warnings.add(
+            "unknown_tag", f"Not among the model's features, so only stored: {_some(extra)}.{hint}", len(extra)
+        )
+    absent = absent_features(readings, config, warnings)
+    if len(absent) == len(amount_tags(config, readings.tags)) and readings.targets is None:
+        raise InputError(f"None of the model's features came. It uses {_some(config.features)}.")
+
+
+def absent_features(readings: Readings, config: ModelConfig, warnings: Warnings) -> list[str]:
+    """Those that a table of whole rows lacks. On a grid, a collector may send each tag in a request of its own."""
+    if config.features in (None, readings.tags) or not isinstance(readings, Table) or config.input.interval is not None:
+        return []
+    sent = set(readings.tags)
+    if absent := [tag for tag in amount_tags(config, readings.tags) if tag not in sent]:
+        warnings.add("missing_tag", f"Features that did not come are filled in: {_some(absent)}.", len(absent))
+    return absent
+
+
+def _some(tags: Sequence[str]) -> str:
+    return ", ".join(repr(tag) for tag in tags[:5]) + (f" and {len(tags) - 5} more" if len(tags) > 5 else "")
+
+
+def _after(feed: Feed, table: Table, timestamped: bool, open_rows: OpenRows | None, rules: ReadingConfig) -> Feed:
+    first, newest, spacing = feed.first_time, feed.newest_time, micros(rules.interval) or feed.spacing
+    if table.times is not None and len(table):
+        times = table.times[-101:].tolist()
+        if newest is not None and len(times) == 1 and times[0] > newest:
+            times = [newest, *times]
+        first = table.times.item(0) if first is None else min(first, table.times.item(0))
+        newest = times[-1] if newest is None else max(newest, times[-1])
+        if rules.interval is None and len(times) > 1:
+            usual = sorted(later - time for time, later in pairwise(times))[(len(times) - 1) // 2]
+            # One gap says little: it may be an outage, or a stray row.
+            spacing = min(max(usual, spacing // 2), 2 * spacing) if spacing and len(times) < 4 else usual
+    return Feed(
+        tags=table.tags,
+        timestamped=timestamped,
+        rows=feed.rows + len(table),
+        newest_time=newest,
+        spacing=spacing,
+        open_rows=open_rows,
+        first_time=first,
+        jump=feed.jump,
+    )
+
+
+def inline_labels(readings: Readings, first_row: int) -> list[LabResult]:
+    """Those in the target column, in row order."""
+    if isinstance(readings, Events):
+        timed = list(readings.targets)
+    elif readings.targets is None:
+        return []
+    elif readings.times is None:
+        return [LabResult(value, first_row + row) for row, value in enumerate(readings.targets) if value is not None]
+    else:
+        pairs = zip(readings.times.tolist(), readings.targets, strict=True)
+        timed = [(time, value) for time, value in pairs if value is not None]
+    return [LabResult(value, sampled_at=time) for time, value in sorted(timed, key=lambda pair: pair[0])]
+
+
+@dataclass(frozen=True)
+class Admitted:
+    feed: Feed
+    intake: Intake
+    rows: Rows
+    labels: list[LabResult]
+    """From the target column, in row order."""
+    closing_places: Callable[[], Ints]
+    """For each row, how far the readings must have been sent, in order, for it to close."""
+
+
+def admit(
+    feed: Feed,
+    readings: Readings,
+    config: ModelConfig,
+    stored: StoredRows,
+    warnings: Warnings,
+    flush: bool = False,
+    intake: Intake | None = None,
+) -> Admitted:
+    """Every step from readings to screened rows, for a model with a feed of its own and no wall clock."""
+    demand, first, intake = Demand([config], shared=False), feed.rows, intake or feed.former_intake
+    feed, readings = on_time(feed, readings, None, warnings)
+    feed, table = close_rows(feed, readings, config.input, demand, stored, warnings, flush=flush)
+    intake, rows = take_in(intake, table, first, config, warnings)
+
+    def closing_places() -> Ints:
+        if config.input.interval is None:
+            return rows.places
+        return Grid.of(config.input).closing_times(as_events(readings), demand.columns(feed.tags), rows.places)
+
+    return Admitted(feed, intake, rows, inline_labels(readings, first), closing_places)

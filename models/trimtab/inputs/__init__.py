@@ -1,0 +1,1 @@
+"""How the tags move together: filling, verdicts and drift."""

@@ -1,1 +1,0 @@
-"""Input drift, error windows and prediction intervals."""

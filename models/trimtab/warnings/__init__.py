@@ -1,0 +1,1 @@
+"""The kinds of warning, and when each opens and closes."""
