@@ -1,9 +1,7 @@
 """A small client for a running service. It takes pandas and polars frames, and retries what is safe to retry."""
 
 import os
-import random
 import ssl
-import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
@@ -14,6 +12,7 @@ import httpx
 import narwhals as nw
 import orjson
 from narwhals.typing import IntoDataFrame
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_before_delay, wait_exponential, wait_random
 
 from trimtab.base.errors import InputError, Notice, TrimtabError
 from trimtab_service.export.prediction import Prediction
@@ -24,7 +23,7 @@ Rows = IntoDataFrame | Sequence[Mapping[str, Any]] | bytes
 """A data frame, a dict for each row, or the bytes of a file."""
 Loaded = tuple[int, int] | None
 """How much of a history has been sent with this request, and of how much. The pages show it."""
-_TRY_AGAIN = (429, 502, 503, 504)
+_BACKING_OFF = wait_exponential(multiplier=0.1, max=2) + wait_random(0, 0.1)
 
 
 class Latest(Prediction):
@@ -58,9 +57,14 @@ class LabelsReply(TypedDict):
 class ServiceError(TrimtabError):
     """The service refused, or with `status` None, could not be reached."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, *, retry_after: int = 0) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.retry_after = status, retry_after
+
+
+def is_away(error: BaseException) -> bool:
+    """Whether the service is down or busy, so that the same request may work later."""
+    return isinstance(error, ServiceError) and error.status in (None, 429, 502, 503, 504)
 
 
 class Client:
@@ -169,31 +173,39 @@ class Client:
         """Send lab results to a feed. Each of its models takes its own analysis."""
         return cast(LabelsReply, self._call("POST", f"{_feed(feed)}/labels", _body(rows), **_sender(source, loaded)))
 
+    def call(self, method: str, path: str, body: bytes | None = None, **query: Any) -> Any:
+        """Any route that is safe to repeat, by its whole path."""
+        return self._call(method, path, body, **query)
+
     def _post_batch(self, owner: str, rows: Rows, batch_id: str | None, source: str | None, loaded: Loaded) -> Any:
         batch_id = batch_id or uuid.uuid4().hex
         return self._call("POST", f"{owner}/batches", _body(rows), batch_id=batch_id, **_sender(source, loaded))
 
     def _call(self, method: str, path: str, body: bytes | None = None, retry: bool = True, **query: Any) -> Any:
         params = {key: str(value) for key, value in query.items() if value is not None}
-        deadline, pause = time.monotonic() + self._patience, 0.1
-        while True:
-            try:
-                reply = self._http.request(method, path.removesuffix("/"), content=body, params=params)
-            except httpx.TransportError as error:
-                failure = ServiceError(f"The service at {self._http.base_url} cannot be reached: {error}")
-            else:
-                if reply.is_success:
-                    return _decoded(reply)
-                problem = "problem+json" in reply.headers.get("content-type", "")
-                failure = ServiceError(reply.json()["detail"] if problem else reply.reason_phrase, reply.status_code)
-                if reply.status_code not in _TRY_AGAIN:
-                    raise failure
-                asked = reply.headers.get("retry-after", "")
-                pause = max(pause, int(asked) if asked.isdigit() else 0)
-            if not retry or time.monotonic() + pause > deadline:
-                raise failure
-            time.sleep(pause * random.uniform(1, 1.25))
-            pause = min(2 * pause, 2)
+        retrying = Retrying(
+            retry=retry_if_exception(is_away),
+            wait=_pause,
+            stop=stop_before_delay(self._patience if retry else 0),
+            reraise=True,
+        )
+        return retrying(self._call_once, method, path.removesuffix("/"), body, params)
+
+    def _call_once(self, method: str, path: str, body: bytes | None, params: dict[str, str]) -> Any:
+        try:
+            reply = self._http.request(method, path, content=body, params=params)
+        except httpx.TransportError as error:
+            raise ServiceError(f"The service at {self._http.base_url} cannot be reached: {error}") from None
+        if reply.is_success:
+            return _decoded(reply)
+        is_problem = "problem+json" in reply.headers.get("content-type", "")
+        message, asked = reply.json()["detail"] if is_problem else reply.reason_phrase, reply.headers.get("retry-after")
+        raise ServiceError(message, reply.status_code, retry_after=int(asked) if asked and asked.isdigit() else 0)
+
+
+def _pause(attempt: RetryCallState) -> float:
+    error = attempt.outcome.exception() if attempt.outcome else None
+    return max(_BACKING_OFF(attempt), error.retry_after if isinstance(error, ServiceError) else 0)
 
 
 def _model(name: str) -> str:
