@@ -18,8 +18,8 @@ from sqlalchemy import select
 from tests.support.bench import Bench
 from tests.support.processes import trimtab
 from tests.support.servers import eventually, free_port
-from trimtab_service.core.alerts.outbox import notify, send_next
 from trimtab_service.core.log.locking import changing
+from trimtab_service.core.warnings.outbox import notify, send_next
 from trimtab_service.storage import schema
 from trimtab_service.times import DAY, MINUTE
 from trimtab_service.worker.notifier import Target, notifying

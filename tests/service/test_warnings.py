@@ -9,9 +9,9 @@ from tests.support.bench import Bench, restarted
 from tests.support.feeds import labelled, minute
 from tests.support.sensors import TAGS, broken, healthy, run, warned
 from trimtab_service.cli.main import app
-from trimtab_service.core.admin import warnings
-from trimtab_service.core.alerts import ledger
 from trimtab_service.core.models import releasing
+from trimtab_service.core.warnings import handling, ledger
+from trimtab_service.core.warnings.attention import warnings_among
 from trimtab_service.times import MINUTE, iso_time
 
 X, Y = healthy()
@@ -63,7 +63,7 @@ def test_a_new_model_at_a_plants_pace_only_says_that_it_has_no_predictor(service
 
 def test_a_sensor_fault_opens_one_warning_that_clears_as_in_the_backtest(model, told):
     issued = model.teach(ZERO[200:240], LABELS[200:240], size=20)
-    (item,) = ledger.warnings_among((status := model.status())["attention"]).values()
+    (item,) = warnings_among((status := model.status())["attention"]).values()
     assert (status["health"], item["key"], item["tag"], "TI" in item["action"]) == ("warning", KEY, "TI", True)
     model.service = restarted(model.service)
     issued += model.teach(ZERO[240:320], LABELS[240:320], size=20)
@@ -129,8 +129,8 @@ def test_drift_is_only_information(model):
 
 def test_the_clock_alone_opens_a_stale_feed_once_and_old_rows_do_not_close_it(model, told):
     later(model, 600)
-    warnings.review_all(model.service)
-    warnings.review_all(model.service)
+    handling.review_all(model.service)
+    handling.review_all(model.service)
     model.post(ROWS[100:110])
     assert (codes(model.work()), told(model)) == ([("stale_feed", None)], [True])
     model.post(ROWS[200:210])
@@ -139,7 +139,7 @@ def test_the_clock_alone_opens_a_stale_feed_once_and_old_rows_do_not_close_it(mo
 
 def test_an_acknowledgement_is_audited_survives_a_restart_and_ends_with_its_warning(model):
     model.teach(ZERO[200:220], LABELS[200:220])
-    model.do(warnings.acknowledge, KEY)
+    model.do(handling.acknowledge, KEY)
     model.service = restarted(model.service)
     status = model.status()
     assert (status["health"], status["attention"][0]["acknowledged"]["who"]) == ("warning", "tester")
@@ -151,13 +151,13 @@ def test_an_acknowledgement_is_audited_survives_a_restart_and_ends_with_its_warn
 
 def test_a_shelf_outlasts_a_closing_leaves_predictions_doubtful_and_ends_by_itself(model, told):
     model.teach(ZERO[200:220], LABELS[200:220])
-    model.do(warnings.shelve, KEY, "10m")
+    model.do(handling.shelve, KEY, "10m")
     model.teach(ROWS[220:240], LABELS[220:240])
     issued = model.teach(ZERO[240:260], LABELS[240:260])
     assert (model.status()["health"], issued[-1]["status"], told(model)) == ("notice", "stuck", [True, False])
     assert model.status()["attention"][0]["shelved"]["until"] > iso_time(model.service.now())
     later(model, 11)
-    warnings.review(model.service, model.id)
+    handling.review(model.service, model.id)
     assert (model.status()["health"], told(model)) == ("warning", [True, False, True])
 
 

@@ -7,7 +7,6 @@ import orjson
 
 from tests.support.feeds import labelled, values
 from trimtab_service.api import posting
-from trimtab_service.core.admin import warnings
 from trimtab_service.core.admin.feeds import put_feed
 from trimtab_service.core.advance.commit import commit
 from trimtab_service.core.advance.compute import compute
@@ -17,6 +16,7 @@ from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.log.spans import Span
 from trimtab_service.core.models.configure import put_model
 from trimtab_service.core.queries import comparison, feeds, histories, labels, predictions, status
+from trimtab_service.core.warnings import handling
 from trimtab_service.storage.cache import MemoryCache, Recent
 
 TESTER = Actor("tester", "a test")
@@ -61,7 +61,7 @@ class Bench:
         model_id = self.id
         while outcome := compute(self.service, model_id):
             commit(self.service, outcome)
-            warnings.review(self.service, model_id)
+            handling.review(self.service, model_id)
         return self.status()
 
     def teach(self, rows, labels, size=50):

@@ -12,7 +12,7 @@ from trimtab.base.config import ModelConfig
 from trimtab.base.rows import DOUBTFUL, STATUS_NAMES, Predictions, Status
 from trimtab.labels.outcomes import meaning
 from trimtab.labels.stuck import LabelRuns
-from trimtab.warnings.kinds import WORDINGS, Finding
+from trimtab.warnings.catalogue import CATALOGUE, Finding
 from trimtab.warnings.lab_watch import LabCheck
 from trimtab.warnings.watch import Watch
 
@@ -122,7 +122,7 @@ def test_every_status_that_names_a_tag_has_words():
     for status in DOUBTFUL - {Status.SETTLING, Status.RECOVERING}:
         finding = Finding("faulty_tag", "{TI}", STATUS_NAMES[status])
         assert "{TI}" in finding.problem
-    assert all(Finding(kind, "TI", reason).action for kind, reason in WORDINGS)
+    assert all(Finding(kind, "TI", reason).action for kind, reason in CATALOGUE)
 
 
 def test_a_backtest_warns_while_there_is_no_model():

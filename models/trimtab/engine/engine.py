@@ -47,7 +47,7 @@ from trimtab.labels.stuck import STUCK_ANALYSER, LabelRuns
 from trimtab.output.analyser import AnalyserRecord, no_readings
 from trimtab.output.intervals import Intervals
 from trimtab.output.off_spec import off_spec
-from trimtab.warnings.kinds import Finding
+from trimtab.warnings.catalogue import Finding
 
 
 @record("engine")

@@ -8,7 +8,7 @@ from operator import attrgetter
 from trimtab.base.config import ModelConfig
 from trimtab.base.rows import Predictions
 from trimtab.evaluation.schedule import Arrival
-from trimtab.warnings.kinds import Finding
+from trimtab.warnings.catalogue import Finding
 from trimtab.warnings.lab_watch import LabCheck
 from trimtab.warnings.watch import Change, Watch
 

@@ -7,29 +7,15 @@ from collections.abc import Iterable
 from dataclasses import field, replace
 from typing import NamedTuple
 
-from trimtab.base.config import SECOND, ModelConfig
-from trimtab.base.rows import STATUS_NAMES, Predictions, Status
+from trimtab.base.config import ModelConfig
+from trimtab.base.rows import Predictions, Status
 from trimtab.base.snapshot import record
 from trimtab.feed.clocks import is_ahead
 from trimtab.labels.pace import LabPace
-from trimtab.warnings.kinds import WORDINGS, Finding
+from trimtab.warnings.catalogue import CATALOGUE, Finding
 from trimtab.warnings.lab_watch import LabCheck, LabWatch
 
-_MINUTE = 60 * SECOND
-
-
-class _Delay(NamedTuple):
-    """Trouble must last this many gaps between labels, or this long in plant time if that is sooner."""
-
-    gaps: float
-    time: int
-    least_rows: int
-
-
-_PLAIN = _Delay(gaps=1, time=15 * _MINUTE, least_rows=10)
-_SUBTLE = _Delay(gaps=3, time=480 * _MINUTE, least_rows=30)
-_SUBTLE_REASONS = {"outside", "contradicts", "repaired", "beyond_range", "unseen_category"}
-_KINDS = {Status.FAILED: "prediction_failing", Status.NO_DATA: "no_data"}
+_BY_STATUS = {kind.status: kind for kind in CATALOGUE.values() if kind.status}
 _SAYS_NOTHING = {Status.NOT_RUNNING, Status.SETTLING}
 _FADING_BESIDE_ANOTHER = 0.25
 _FULL = 1 - 1e-9
@@ -44,12 +30,20 @@ class Standing:
     """Of the newest row when it opened."""
     source: str
 
+    @property
+    def place(self) -> int:
+        return self.row if self.time is None else self.time
+
 
 class Change(NamedTuple):
     finding: Finding
     opened: bool
     row: int
     time: int | None
+
+    @property
+    def place(self) -> int:
+        return self.row if self.time is None else self.time
 
 
 @record("watch")
@@ -146,10 +140,11 @@ class Watch:
 
 
 def _trouble(status: int, tag: str | None) -> Finding | None:
-    if status in _KINDS:
-        return Finding(_KINDS[Status(status)])
-    known = tag is not None and ("faulty_tag", STATUS_NAMES[status]) in WORDINGS
-    return Finding("faulty_tag", tag, STATUS_NAMES[status]) if known else None
+    kind = _BY_STATUS.get(Status(status))
+    names_a_tag = kind is not None and "{tag}" in kind.problem
+    if kind is None or (names_a_tag and tag is None):
+        return None
+    return Finding(kind=kind.code, tag=tag if names_a_tag else None, reason=kind.reason)
 
 
 def _fill(levels: dict[str, tuple[Finding, float]], trouble: Finding | None, gap: int, elapsed: int) -> None:
@@ -167,5 +162,5 @@ def _fill(levels: dict[str, tuple[Finding, float]], trouble: Finding | None, gap
 
 def _share(finding: Finding, gap: int, elapsed: int) -> float:
     """The part of its delay that one row stands for."""
-    delay = _SUBTLE if finding.reason in _SUBTLE_REASONS else _PLAIN
+    delay = finding.entry.after
     return min(max(1 / (delay.gaps * gap), elapsed / delay.time), 1 / delay.least_rows)

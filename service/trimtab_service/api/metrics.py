@@ -19,10 +19,10 @@ from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trimtab_service.core.advance.compute import LATENCY_BOUNDS
-from trimtab_service.core.alerts.ledger import warnings_among
 from trimtab_service.core.queries.feeds import FeedStatus
 from trimtab_service.core.queries.status import Member
 from trimtab_service.core.shapes.status import ModelStatus
+from trimtab_service.core.warnings.attention import warnings_among
 
 _MOST_TAGS, _MOST_CLASSES = 5, 20
 # Tags below this take turns as the worst by chance, and each turn would leave Prometheus one more series.

@@ -6,10 +6,10 @@ import time
 from contextlib import suppress
 
 from trimtab.base.config import SECOND
-from trimtab_service.core.admin import warnings
 from trimtab_service.core.advance import retention
 from trimtab_service.core.advance.commit import commit, record_failure, release
 from trimtab_service.core.service import Service
+from trimtab_service.core.warnings import handling
 from trimtab_service.storage import models
 from trimtab_service.storage.database import StorageError
 from trimtab_service.worker.child import ComputeError, Computer, CrashError
@@ -50,7 +50,7 @@ class Advancer:
             try:
                 if not self._stopping and self._lease(model_id):
                     self._advance(model_id)
-                    warnings.review(self._service, model_id)
+                    handling.review(self._service, model_id)
             except StorageError as error:
                 logger.warning("An advance must wait: %s", error, extra={"model_id": model_id})
                 time.sleep(_SWEEP_SECONDS)
@@ -115,7 +115,7 @@ class Advancer:
         """Less often the larger the fleet, so that it never takes much of the worker's time."""
         if (started := time.monotonic()) >= self._next_review:
             self._next_review = started + _REVIEW_SECONDS
-            warnings.review_all(self._service)
+            handling.review_all(self._service)
             self._next_review = max(self._next_review, started + (time.monotonic() - started) / _REVIEW_SHARE)
 
     def _advance_due(self) -> None:

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from urllib.parse import unquote
 
 from trimtab.base.errors import ConfigError
-from trimtab_service.core.alerts.outbox import CLEARED, send_next
 from trimtab_service.core.service import Service
+from trimtab_service.core.warnings.outbox import CLEARED, send_next
 from trimtab_service.settings import Settings
 from trimtab_service.storage.database import StorageError
 from trimtab_service.storage.outbox import Message

@@ -6,11 +6,11 @@ from trimtab.base.config import SECOND
 from trimtab_service.core.advance import retention
 from trimtab_service.core.advance.outcome import LaneOutcome, Outcome
 from trimtab_service.core.advance.publishing import publish
-from trimtab_service.core.advance.watching import WARNINGS
 from trimtab_service.core.errors import OutdatedError
 from trimtab_service.core.feeds.history import take_history
 from trimtab_service.core.log.locking import lock_model, save
 from trimtab_service.core.service import Service
+from trimtab_service.core.warnings import ledger
 from trimtab_service.storage import feeds, histories, lanes, models, snapshots
 from trimtab_service.storage.database import Connection
 from trimtab_service.storage.records import Checkpoint, Lane, Model
@@ -23,7 +23,7 @@ _PAUSE_AFTER_FAILURE = 2 * SECOND
 def commit(service: Service, outcome: Outcome) -> None:
     try:
         with service.db.write() as connection:
-            model = _write(connection, outcome, service.now())
+            model = _write(service, connection, outcome)
     except OutdatedError:
         release(service, outcome.model_id)
         return
@@ -55,7 +55,8 @@ def record_failure(service: Service, model_id: int, message: str, crashed: bool)
     service.changed(model_id, False)
 
 
-def _write(connection: Connection, outcome: Outcome, now: int) -> Model:
+def _write(service: Service, connection: Connection, outcome: Outcome) -> Model:
+    now = service.now()
     if not models.save_work(connection, outcome.model_id, outcome.work, now):
         raise OutdatedError
     # The bulk is written before the model's lock is taken, so that predictions do not wait for it.
@@ -73,8 +74,7 @@ def _write(connection: Connection, outcome: Outcome, now: int) -> Model:
             raise OutdatedError
     for ran in outcome.lanes:
         publish(locked, ran, outcome.tags)
-    for entry, place in outcome.passed_warnings:
-        locked.journal.record(WARNINGS, entry, place)
+    ledger.enter(service, locked, outcome.warning_changes)
     if outcome.work.examined == outcome.head:
         locked.log.examined(outcome.head)
     save([locked])

@@ -12,11 +12,11 @@ from trimtab_service.core.advance.publishing import speaks_for_the_model
 from trimtab_service.core.advance.rewinding import Start, after_revisions
 from trimtab_service.core.advance.summarise import Summariser
 from trimtab_service.core.advance.sums import note_sums
-from trimtab_service.core.advance.watching import Watcher
 from trimtab_service.core.log.lanes import INTERIM, Lanes
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving.checkpoints import key_of
 from trimtab_service.core.serving.engines import OBJECT_OVERHEAD
+from trimtab_service.core.warnings.watching import Watcher
 from trimtab_service.storage import labels, models
 from trimtab_service.storage.records import Lane, ModelView, Work
 from trimtab_service.storage.stats import Failure, WorkSummary
@@ -90,7 +90,7 @@ def _sum_up(service: Service, view: ModelView, champion: Lane, outcome: Outcome)
     outcome.rollups, work.summary = summariser.changed, _counted(work.summary, learnings)
     work.summary.update(watcher.summary())
     work.summary["statuses"] = dict(summariser.statuses + Counter(work.summary.get("statuses", {})))
-    outcome.passed_warnings = watcher.passed()
+    outcome.warning_changes = watcher.changes
     if metrics:
         work.summary["metrics"] = metrics
     work.examined = min(work.summarised, champion.position, *(ran.lane.position for ran in outcome.lanes))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from trimtab.base.adapter import Note
+from trimtab.warnings.watch import Change
 from trimtab_service.core.serving.checkpoints import Saved
 from trimtab_service.storage.lanes import Losses
 from trimtab_service.storage.records import Hold, Lane, Rollup, StoredTrace, Work
@@ -51,8 +52,7 @@ class Outcome:
     """With the epoch that the advance started from."""
     lanes: list[LaneOutcome] = field(default_factory=list)
     rollups: list[Rollup] = field(default_factory=list)
-    passed_warnings: list[tuple[Note, int]] = field(default_factory=list)
-    """History entries, each with its place."""
+    warning_changes: list[Change] = field(default_factory=list)
     new_interim: Lane | None = None
     ended_interim: int | None = None
     wants_history: bool = False

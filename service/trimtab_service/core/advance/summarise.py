@@ -21,9 +21,9 @@ from trimtab_service.core.advance.sums import (
     prediction_sums,
     widths,
 )
-from trimtab_service.core.advance.watching import Watcher
 from trimtab_service.core.log.events import read_page
 from trimtab_service.core.log.spans import runs
+from trimtab_service.core.warnings.watching import Watcher
 from trimtab_service.storage import histories, labels
 from trimtab_service.storage.database import Connection
 from trimtab_service.storage.records import ModelView, Rollup, StoredLabel

@@ -8,7 +8,6 @@ from trimtab.evaluation.baselines import LAST_LABEL, usual_name
 from trimtab.labels.outcomes import MATCHED
 from trimtab.labels.scores import Tally, figures, merged
 from trimtab_service.core.advance.sums import LABELS, ROWS, Buckets, coarser, label_sums, prediction_sums, widths
-from trimtab_service.core.alerts.ledger import warned_spans
 from trimtab_service.core.charts.columns import (
     BAR_POINTS,
     ERROR_POINTS,
@@ -26,6 +25,7 @@ from trimtab_service.core.log.spans import Span, places
 from trimtab_service.core.queries.histories import describe_entry
 from trimtab_service.core.queries.labels import describe_labels
 from trimtab_service.core.service import Service
+from trimtab_service.core.warnings.ledger import warned_spans
 from trimtab_service.storage import histories, labels
 from trimtab_service.storage.database import Connection
 from trimtab_service.storage.records import Entry, Model, StoredLabel

@@ -1,11 +1,12 @@
 """A lane is one configuration working through a model's log. The champion's is served; challengers run in shadow."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from trimtab.base.config import ModelConfig
-from trimtab_service.storage import lanes
+from trimtab_service.storage import lanes, models
 from trimtab_service.storage.database import Connection
-from trimtab_service.storage.records import Lane, LearningSettings
+from trimtab_service.storage.records import Lane, LearningSettings, ModelView
 
 LEARNING_KEYS = {
     "features",
@@ -57,6 +58,13 @@ class Lanes:
     @classmethod
     def of(cls, connection: Connection, model_id: int) -> "Lanes":
         return cls(lanes.of_model(connection, model_id))
+
+    @classmethod
+    def of_every_model(cls, connection: Connection) -> list[tuple[ModelView, "Lanes"]]:
+        views, own = models.every(connection), defaultdict[int, list[Lane]](list)
+        for lane in lanes.every(connection):
+            own[lane.model_id].append(lane)
+        return [(view, cls(own[view.model.id])) for view in views]
 
     @property
     def leading(self) -> Lane:

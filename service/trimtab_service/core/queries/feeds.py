@@ -14,7 +14,6 @@ from trimtab.base.config import ReadingConfig
 from trimtab.base.readings import LabResult, Table
 from trimtab.base.rows import STATUS_NAMES
 from trimtab.feed.grid import Grid
-from trimtab_service.core.alerts.health import health, stale_after_seconds, stale_feed
 from trimtab_service.core.feeds.config import FeedConfig, parse_feed_config
 from trimtab_service.core.feeds.latest import with_readings
 from trimtab_service.core.log.lookup import find_feed, find_model
@@ -22,6 +21,7 @@ from trimtab_service.core.log.spans import shown
 from trimtab_service.core.service import Service
 from trimtab_service.core.shapes import Place, described_as, documented
 from trimtab_service.core.shapes.status import Attention
+from trimtab_service.core.warnings.attention import attention, feed_situation, health, stale_after_seconds
 from trimtab_service.storage import feeds, models
 from trimtab_service.storage.database import Connection
 from trimtab_service.storage.records import Feed, Model
@@ -124,7 +124,7 @@ def feed_history(service: Service, name: str, most_rows: int) -> History:
 
 def _describe(connection: Connection, feed: Feed, now: int) -> FeedStatus:
     stats, readers = feed.stats, models.on_feed(connection, feed.id)
-    items = list(stale_feed(age_seconds(stats.rows_at, now), stale_after_seconds(stats)))
+    items = attention(feed_situation(stats, now))
     return FeedStatus(
         name=feed.name or "",
         config=orjson.loads(feed.config or "{}"),

@@ -1,22 +1,20 @@
 """How a model is doing."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
 from trimtab.base.config import SECOND
 from trimtab.labels.overdue import overdue_after
 from trimtab_service.core.advance.sums import accuracy
-from trimtab_service.core.alerts.health import HEALTH, attention, health, information, stale_after_seconds
-from trimtab_service.core.alerts.ledger import annotate
 from trimtab_service.core.log.lanes import Lanes
 from trimtab_service.core.log.lookup import find_model, look_up
 from trimtab_service.core.log.spans import shown
 from trimtab_service.core.service import Service
 from trimtab_service.core.shapes.status import Counts, FeedFacts, ModelStatus, ShownExclusion
-from trimtab_service.storage import lanes, models
+from trimtab_service.core.warnings.attention import HEALTH, health, model_attention, stale_after_seconds
+from trimtab_service.storage import models
 from trimtab_service.storage.cache import RedisCache
-from trimtab_service.storage.records import Lane, ModelView
+from trimtab_service.storage.records import ModelView
 from trimtab_service.storage.stats import Progress
 from trimtab_service.times import age_seconds, iso_time
 
@@ -38,13 +36,10 @@ def model_status(service: Service, name: str) -> ModelStatus:
 
 def fleet(service: Service, sees: Callable[[str], bool]) -> list[Member]:
     """The models whose names pass `sees`, the one that most needs attention first."""
-    own: dict[int, list[Lane]] = defaultdict(list)
     with service.db.read() as connection:
-        views = [view for view in models.every(connection) if sees(view.model.name)]
-        for lane in lanes.every(connection):
-            own[lane.model_id].append(lane)
+        every = Lanes.of_every_model(connection)
     now = service.now()
-    members = [Member(view, describe(view, Lanes(own[view.model.id]), now)) for view in views]
+    members = [Member(view, describe(view, own, now)) for view, own in every if sees(view.model.name)]
     return sorted(members, key=lambda each: (HEALTH.index(each.status["health"]), -len(each.status["attention"])))
 
 
@@ -67,14 +62,15 @@ def settled(service: Service, name: str, head: int) -> bool:
 def describe(view: ModelView, own: Lanes, now: int) -> ModelStatus:
     model, work, _ = view
     stats, learning = model.stats, own.leading.summary
-    status = ModelStatus(
+    attention = model_attention(view, own, now)
+    return ModelStatus(
         name=model.name,
         config=model.settings.model_dump(mode="json"),
         version=model.version,
         mode=_mode(view, own),
-        health="ok",
-        attention=[],
-        information=[],
+        health=health(attention),
+        attention=attention,
+        information=[alarm["message"] for alarm in (learning.get("inputs") or {}).get("alarms", ())],
         frozen=model.frozen,
         proposed_version=model.last_version if model.last_version > model.version else None,
         outdated=stats.outdated,
@@ -112,12 +108,6 @@ def describe(view: ModelView, own: Lanes, now: int) -> ModelStatus:
         ],
         created_at=iso_time(model.created_at),
     )
-    findings = [*work.summary.get("findings", ()), *learning.get("findings", ())]
-    status["attention"] = attention(status, findings, work.summary.get("labels_since_fault"))
-    annotate(status["attention"], stats, now)
-    status["information"] = information(status)
-    status["health"] = health(status["attention"])
-    return status
 
 
 def _feed_facts(view: ModelView, now: int) -> FeedFacts:

@@ -6,7 +6,6 @@ from itertools import groupby
 from operator import attrgetter
 
 from trimtab.base import snapshot
-from trimtab.base.adapter import Note
 from trimtab.base.rows import Predictions
 from trimtab.labels.outcomes import MATCHED
 from trimtab.warnings.lab_watch import LabCheck
@@ -19,21 +18,6 @@ from trimtab_service.storage.rows import blocks
 from trimtab_service.storage.rows.stretch import Stretch
 from trimtab_service.storage.stats import StoredFinding, WorkSummary
 
-WARNINGS = "warnings"
-"""The history of when each opened and closed."""
-
-
-def place_of(row: int, time: int | None) -> int:
-    return row if time is None else time
-
-
-def warning_entry(key: str, code: str, tag: str | None, severity: str, message: str, since: int | None) -> Note:
-    """A line of the history. `since` is None where the warning opens, and else the place at which it did."""
-    described = {"key": key, "code": code, "tag": tag, "severity": severity, "message": message}
-    if since is None:
-        return {"kind": "warning_opened", **described}
-    return {"kind": "warning_closed", **described, "opened_place": since}
-
 
 class Watcher:
     def __init__(
@@ -43,7 +27,7 @@ class Watcher:
         self._connection, self._model, self._lane, self._holds = connection, model, lane, holds
         self._watch: Watch = snapshot.loads(base64.b64decode(summary["watch"])) if "watch" in summary else Watch()
         self._now = now
-        self._changes: list[Change] = []
+        self.changes: list[Change] = []
         self._known: list[Stretch] = []
         self._labels_since_fault = summary.get("labels_since_fault")
 
@@ -61,16 +45,14 @@ class Watcher:
             self._note(*self._watch.after_labels(self._checks(list(group), unlearned), self._model.settings))
         for stretch in reversed(ahead):
             self._note(*self._watch.after_rows(stretch.predictions, self._now))
-        if self._watch.stands("faulty_tag") or any(change.finding.kind == "faulty_tag" for change in self._changes):
+        if self._watch.stands("faulty_tag") or any(change.finding.kind == "faulty_tag" for change in self.changes):
             self._labels_since_fault = 0
         elif self._labels_since_fault is not None:
             self._labels_since_fault += len(seqs)
 
     def summary(self) -> WorkSummary:
         standing = [
-            StoredFinding(
-                kind=one.finding.kind, tag=one.finding.tag, reason=one.finding.reason, place=place_of(one.row, one.time)
-            )
+            StoredFinding(kind=one.finding.kind, tag=one.finding.tag, reason=one.finding.reason, place=one.place)
             for one in self._watch.standing
         ]
         summary = WorkSummary(watch=base64.b64encode(snapshot.dumps(self._watch)).decode(), findings=standing)
@@ -78,23 +60,9 @@ class Watcher:
             summary["labels_since_fault"] = self._labels_since_fault
         return summary
 
-    def passed(self) -> list[tuple[Note, int]]:
-        """Entries, with their places, for the warnings that came and went before anybody could have seen them."""
-        entries, opened = [], dict[str, Change]()
-        for change in self._changes:
-            finding = change.finding
-            if change.opened:
-                opened[finding.key] = change
-            elif opening := opened.pop(finding.key, None):
-                since = place_of(opening.row, opening.time)
-                described = finding.key, finding.kind, finding.tag, finding.severity, finding.problem
-                entries.append((warning_entry(*described, None), since))
-                entries.append((warning_entry(*described, since), place_of(change.row, change.time)))
-        return entries
-
     def _note(self, watch: Watch, changes: list[Change]) -> None:
         self._watch = watch
-        self._changes += changes
+        self.changes += changes
 
     def _checks(self, group: Sequence[StoredLabel], unlearned: dict[int, str]) -> list[LabCheck]:
         matched = [label for label in group if label.outcome == MATCHED]

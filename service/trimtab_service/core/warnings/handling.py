@@ -4,15 +4,14 @@ from contextlib import suppress
 
 from trimtab.base.config import SECOND, micros
 from trimtab.base.errors import InputError
-from trimtab.warnings.kinds import Finding
-from trimtab_service.core.alerts import ledger
 from trimtab_service.core.errors import ConflictError, NotFoundError
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.lanes import Lanes
 from trimtab_service.core.log.locking import LockedModel, changing, check_expectation
 from trimtab_service.core.log.lookup import look_up
-from trimtab_service.core.queries.status import describe, fleet
 from trimtab_service.core.service import Service
+from trimtab_service.core.warnings import ledger
+from trimtab_service.core.warnings.attention import model_attention
 from trimtab_service.storage import models
 from trimtab_service.storage.stats import OpenWarning, Shelf, Signed
 from trimtab_service.times import iso_time
@@ -25,15 +24,17 @@ def review(service: Service, model_id: int) -> None:
     with service.db.read() as connection:
         if (view := models.by_id(connection, model_id)) is None:
             return
-        status = describe(view, Lanes.of(connection, model_id), service.now())
-    if ledger.is_behind(view.model, status["attention"], service.now()):
+        items = model_attention(view, Lanes.of(connection, model_id), service.now())
+    if ledger.is_behind(view.model, items, service.now()):
         _bring_up_to_date(service, model_id)
 
 
 def review_all(service: Service) -> None:
     """For what the clock alone brings about, such as a stale feed or the end of a shelf."""
-    for view, status in fleet(service, lambda name: True):
-        if ledger.is_behind(view.model, status["attention"], service.now()):
+    with service.db.read() as connection:
+        fleet = Lanes.of_every_model(connection)
+    for view, own in fleet:
+        if ledger.is_behind(view.model, model_attention(view, own, service.now()), service.now()):
             _bring_up_to_date(service, view.model.id)
 
 
@@ -76,10 +77,8 @@ def _follow(service: Service, locked: LockedModel) -> None:
     """Judged again under the model's lock, so that of several workers only one opens or closes a warning."""
     view = models.by_id(locked.connection, locked.model.id)
     assert view is not None
-    status = describe(view._replace(model=locked.model), Lanes.of(locked.connection, locked.model.id), locked.now)
-    findings = view.work.summary.get("findings", ())
-    places = {Finding(kind=one["kind"], tag=one["tag"]).key: one["place"] for one in findings}
-    ledger.follow(service, locked, status["attention"], places)
+    own = Lanes.of(locked.connection, locked.model.id)
+    ledger.follow(service, locked, model_attention(view._replace(model=locked.model), own, locked.now))
 
 
 def _standing(service: Service, locked: LockedModel, key: str, actor: Actor) -> OpenWarning:

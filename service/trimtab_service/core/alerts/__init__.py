@@ -1,1 +1,0 @@
-"""What about a model needs a person."""

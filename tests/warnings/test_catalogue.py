@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import pytest
+
+from trimtab.warnings.catalogue import CATALOGUE, Finding, Situation, standing
+
+MANUAL = (Path(__file__).parents[2] / "docs/warnings.md").read_text()
+
+
+def test_nothing_stands_by_default():
+    assert standing(Situation()) == []
+
+
+@pytest.mark.parametrize("code", sorted({kind.code for kind in CATALOGUE.values() if kind.severity != "notice"}))
+def test_the_manual_explains_each_warning(code):
+    assert f"`{code}`" in MANUAL
+
+
+def test_a_users_text_is_quoted_as_it_is():
+    now = Situation(frozen_tags=["{now.pending}"])
+    (finding,) = standing(now)
+    assert (finding.key, finding.worded(now)[0]) == ("frozen_tag:{now.pending}", "Not moving: {now.pending}.")
+
+
+def test_a_live_rule_overrules_what_the_worker_last_reported():
+    reported = [Finding(kind="no_predictor"), Finding(kind="no_data")]
+    assert [one.key for one in standing(Situation(has_rows=True, has_version=True, learned=10), reported)] == [
+        "no_data"
+    ]
