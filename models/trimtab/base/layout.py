@@ -13,6 +13,7 @@ from trimtab.base.arrays import Floats, Ints
 from trimtab.base.config import ModelConfig
 from trimtab.base.expressions import Expression, evaluate, parse_all, tags_in, undefined_by
 from trimtab.base.rows import Rows, columns_by_name
+from trimtab.base.tag_names import as_stored
 
 
 class Layout:
@@ -88,4 +89,4 @@ def as_measured(rows: Rows, tags: Sequence[str]) -> Floats:
 
 
 def _columns(values: Floats, have: Sequence[str], want: Sequence[str]) -> Floats:
-    return columns_by_name(values, tuple(map(str.casefold, have)), tuple(map(str.casefold, want)))
+    return columns_by_name(values, tuple(have), as_stored(tuple(want), tuple(have)))

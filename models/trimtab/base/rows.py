@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from trimtab.base.arrays import Floats, Ints
 from trimtab.base.readings import Label
 from trimtab.base.snapshot import record
+from trimtab.base.tag_names import as_stored
 
 Statuses = NDArray[np.uint8]
 
@@ -81,7 +82,8 @@ class Rows:
 
     def readings(self, tags: tuple[str, ...]) -> Floats:
         """The named columns as models see them, NaN where missing."""
-        return columns_by_name(self.values if self.offsets is None else self.values - self.offsets, self.tags, tags)
+        values = self.values if self.offsets is None else self.values - self.offsets
+        return columns_by_name(values, self.tags, as_stored(tags, self.tags))
 
 
 def columns_by_name(values: Floats, have: tuple[str, ...], want: tuple[str, ...], absent: float = np.nan) -> Floats:

@@ -48,52 +48,49 @@ class Feed:
         return Pace(first=newest if first is None else first, newest=newest, spacing=self.spacing, jump=self.jump)
 
 
-@dataclass(frozen=True)
-class Demand:
-    """What a feed's models ask of its rows."""
-
-    configs: Sequence[ModelConfig]
-    shared: bool
-
-    def columns(self, tags: tuple[str, ...]) -> Columns:
-        needed = dict.fromkeys(tag for config in self.configs for tag in needed_tags(config, tags))
-        fixed = bool(self.configs) and all(config.features is not None for config in self.configs)
-        ordered = tuple(dict.fromkeys([*needed, *tags]))
-        # In a model's own feed other tags make no rows: an empty row would take the place of the readings for its time.
-        leading = len(ordered) if self.shared else len(needed)
-        return Columns(tags=ordered, leading=leading, awaited=len(needed) if fixed else None)
+def columns_for(owner: ModelConfig | None, tags: tuple[str, ...]) -> Columns:
+    """Which tags make rows, and which a row waits for. On a shared feed no model has a say in that."""
+    if owner is None:
+        return Columns(tags=tags, leading=len(tags), awaited=None)
+    # Other tags make no rows: an empty row would take the place of the readings for its time.
+    needed = needed_tags(owner, tags)
+    awaited = None if owner.features is None else len(needed)
+    return Columns(tags=tuple(dict.fromkeys([*needed, *tags])), leading=len(needed), awaited=awaited)
 
 
 def close_rows(
     feed: Feed,
     readings: Readings,
     rules: ReadingConfig,
-    demand: Demand,
+    owner: ModelConfig | None,
     stored: StoredRows,
     warnings: Warnings,
     *,
     allowance: Allowance = FILE_ALLOWANCE,
     flush: bool = False,
 ) -> tuple[Feed, Table]:
-    """The rows that these readings complete, with a column for every tag that the feed has met."""
+    """The rows that these readings complete, with a column for every tag that the feed has met.
+
+    `owner` is the model whose own feed it is, or None for a shared feed.
+    """
     timestamped = isinstance(readings, Events) or readings.times is not None
     if feed.timestamped is not None and timestamped != feed.timestamped:
         have, fix = ("have times", "Add a `timestamp`") if feed.timestamped else ("have no times", "Leave the time out")
-        whose = "feed" if demand.shared else "model"
+        whose = "feed" if owner is None else "model"
         raise InputError(f"This {whose}'s rows {have}, and that cannot change. {fix}, or use another {whose}.")
-    if not demand.shared:
-        _check_features_came(readings, feed.tags, demand.configs[0], warnings)
-    tags = feed.tags if readings.tags == feed.tags else _stored_tags(feed.tags, readings, demand, warnings)
+    if owner is not None:
+        _check_features_came(readings, feed.tags, owner, warnings)
+    tags = feed.tags if readings.tags == feed.tags else _stored_tags(feed.tags, readings, owner, warnings)
 
     closed: tuple[OpenRows | None, Table] | None = None
     if rules.interval is None:
-        closed = None, rows_as_sent(readings, demand.columns(tags), feed.newest_time, stored, warnings, allowance)
+        closed = None, rows_as_sent(readings, columns_for(owner, tags), feed.newest_time, stored, warnings, allowance)
     elif isinstance(readings, Table) and not flush and feed.open_rows and {*readings.tags} == {*feed.open_rows.tags}:
         values = columns_by_name(readings.values, readings.tags, feed.open_rows.tags)
         scans = Table(feed.open_rows.tags, values, readings.times, readings.silent)
         closed = Grid.of(rules).close_scans(feed.open_rows, scans, warnings, allowance)
     if closed is None:
-        events, columns = as_events(readings), demand.columns(tags)
+        events, columns = as_events(readings), columns_for(owner, tags)
         closed = Grid.of(rules).close(
             feed.open_rows, events, columns, stored, warnings, allowance=allowance, flush=flush
         )
@@ -111,14 +108,16 @@ def on_time(feed: Feed, readings: Readings, now: int | None, warnings: Warnings)
     return (feed if jump is feed.jump else replace(feed, jump=jump)), readings
 
 
-def _stored_tags(known: tuple[str, ...], readings: Readings, demand: Demand, warnings: Warnings) -> tuple[str, ...]:
+def _stored_tags(
+    known: tuple[str, ...], readings: Readings, owner: ModelConfig | None, warnings: Warnings
+) -> tuple[str, ...]:
     tags = tuple(dict.fromkeys([*known, *readings.tags]))
     if len(tags) <= MAX_TAGS:
         return tags
-    columns = demand.columns(tags)
-    if columns.awaited is None:
-        raise LimitError(f"This would make {len(tags):,} tags; a feed can have {MAX_TAGS:,}. Name them in `features`.")
-    needed = set(columns.tags[: columns.awaited])
+    if owner is None or owner.features is None:
+        cure = "Send some to another feed" if owner is None else "Name them in `features`"
+        raise LimitError(f"This would make {len(tags):,} tags; a feed can have {MAX_TAGS:,}. {cure}.")
+    needed = set(needed_tags(owner, tags))
     warnings.add("too_many_tags", f"A feed keeps {MAX_TAGS:,} tags. Further ones that no model uses are left out.")
     return tuple(tag for index, tag in enumerate(tags) if index < max(MAX_TAGS, len(known)) or tag in needed)
 
@@ -212,14 +211,14 @@ def admit(
     intake: Intake | None = None,
 ) -> Admitted:
     """Every step from readings to screened rows, for a model with a feed of its own and no wall clock."""
-    demand, first, intake = Demand([config], shared=False), feed.rows, intake or feed.former_intake
+    first, intake = feed.rows, intake or feed.former_intake
     feed, readings = on_time(feed, readings, None, warnings)
-    feed, table = close_rows(feed, readings, config.input, demand, stored, warnings, flush=flush)
+    feed, table = close_rows(feed, readings, config.input, config, stored, warnings, flush=flush)
     intake, rows = take_in(intake, table, first, config, warnings)
 
     def closing_places() -> Ints:
         if config.input.interval is None:
             return rows.places
-        return Grid.of(config.input).closing_times(as_events(readings), demand.columns(feed.tags), rows.places)
+        return Grid.of(config.input).closing_times(as_events(readings), columns_for(config, feed.tags), rows.places)
 
     return Admitted(feed, intake, rows, inline_labels(readings, first), closing_places)

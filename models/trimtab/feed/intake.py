@@ -1,6 +1,5 @@
 """A feed's rows as one model takes them: screened by its own rules."""
 
-from collections.abc import Sequence
 from dataclasses import field
 
 import numpy as np
@@ -12,6 +11,7 @@ from trimtab.base.layout import Layout, shut_out
 from trimtab.base.readings import Table
 from trimtab.base.rows import Rows, Statuses, columns_by_name
 from trimtab.base.snapshot import record
+from trimtab.base.tag_names import as_stored
 from trimtab.feed.screening import Screening, screen
 
 
@@ -27,8 +27,9 @@ def features_of(config: ModelConfig, tags: tuple[str, ...]) -> tuple[str, ...]:
     """The model's inputs: those that are named, or else every tag of the feed but the target."""
     if config.features is not None:
         return config.features
-    target = config.target.casefold()
-    return tuple(tag for tag in tags if tag.casefold() != target)
+    # Only a shared feed keeps a target among its tags, perhaps with its units.
+    target = as_stored((config.target,), tags)[0] if config.feed else config.target
+    return tuple(tag for tag in tags if tag.casefold() != target.casefold())
 
 
 def needed_tags(config: ModelConfig, tags: tuple[str, ...]) -> tuple[str, ...]:
@@ -42,7 +43,7 @@ def used_tags(config: ModelConfig, tags: tuple[str, ...]) -> tuple[str, ...]:
     if not _is_designed(config):
         return needed_tags(config, tags)
     layout = Layout(config, features_of(config, tags))
-    others = _as_stored([*layout.categories, *layout.shut_out, *filter(None, [layout.analyser])], tags)
+    others = as_stored((*layout.categories, *layout.shut_out, *filter(None, [layout.analyser])), tags)
     return tuple(dict.fromkeys([*needed_tags(config, tags), *others]))
 
 
@@ -53,12 +54,7 @@ def _is_designed(config: ModelConfig) -> bool:
 def amount_tags(config: ModelConfig, tags: tuple[str, ...]) -> tuple[str, ...]:
     """The tags that the model's inputs are, or are derived from."""
     features = features_of(config, tags)
-    return _as_stored(Layout(config, features).tags, tags) if _is_designed(config) else features
-
-
-def _as_stored(names: Sequence[str], tags: tuple[str, ...]) -> tuple[str, ...]:
-    spellings = {tag.casefold(): tag for tag in tags}
-    return tuple(spellings.get(name.casefold(), name) for name in names)
+    return as_stored(Layout(config, features).tags if _is_designed(config) else features, tags)
 
 
 def take_in(intake: Intake, table: Table, first: int, config: ModelConfig, warnings: Warnings) -> tuple[Intake, Rows]:
@@ -80,18 +76,15 @@ def take_in(intake: Intake, table: Table, first: int, config: ModelConfig, warni
 
 
 def _respelled(rules: InputConfig, tags: tuple[str, ...]) -> InputConfig:
-    """The settings with their tags in the stored letter case, so that no rule is silently without effect."""
+    """The settings with their tags as the feed spells them, so that no rule is silently without effect."""
     if not (rules.running or rules.ranges or rules.frozen_exempt):
         return rules
-    spellings = {tag.casefold(): tag for tag in tags}
-
-    def stored(tag: str) -> str:
-        return spellings.get(tag.casefold(), tag)
-
+    names = (*(condition.tag for condition in rules.conditions), *rules.ranges, *rules.frozen_exempt)
+    stored = dict(zip(names, as_stored(names, tags), strict=True))
     changes = {
-        "running": tuple(condition.model_copy(update={"tag": stored(condition.tag)}) for condition in rules.conditions),
-        "ranges": {stored(tag): bounds for tag, bounds in rules.ranges.items()},
-        "frozen_exempt": tuple(map(stored, rules.frozen_exempt)),
+        "running": tuple(condition.model_copy(update={"tag": stored[condition.tag]}) for condition in rules.conditions),
+        "ranges": {stored[tag]: bounds for tag, bounds in rules.ranges.items()},
+        "frozen_exempt": tuple(stored[tag] for tag in rules.frozen_exempt),
     }
     return rules.model_copy(update=changes)
 

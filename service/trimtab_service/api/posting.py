@@ -8,6 +8,7 @@ import orjson
 
 from trimtab.base.errors import InputError, SnapshotError, Warnings
 from trimtab.base.readings import Readings
+from trimtab.base.tag_names import as_stored
 from trimtab_service.core.errors import NotFoundError, OutdatedError, UnavailableError
 from trimtab_service.core.feeds.accept import Accepted, Answer, NewBatch, accept_batch
 from trimtab_service.core.feeds.lab import FeedLabelsReply, accept_lab_file
@@ -92,9 +93,9 @@ def _is_long(body: bytes) -> bool:
 
 def _with_targets(body: bytes, upload: Upload, setup: FeedSetup, warnings: Warnings) -> dict[str, Readings]:
     """A target is not read like a tag, so each model whose target came reads the body as it would alone."""
-    came = {name.casefold() for name in (*upload.readings.tags, *upload.text_columns, *upload.quality_columns)}
+    came = (*upload.readings.tags, *upload.text_columns, *upload.quality_columns)
     found = {}
-    for model in (model for model in setup.models if model.settings.target.casefold() in came):
+    for model in (model for model in setup.models if as_stored((model.settings.target,), came)[0] in came):
         try:
             found[model.name] = read_batch(body, model.settings, Warnings(), setup.feed.stats.tags).readings
         except InputError as error:

@@ -7,6 +7,7 @@ from typing import Any
 
 from trimtab.base.errors import InputError, LimitError
 from trimtab.base.limits import MAX_NAME_LENGTH
+from trimtab.base.tag_names import without_units as without_units
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
@@ -56,15 +57,6 @@ def tidy(text: str) -> str:
 
 def folded(text: str) -> str:
     return tidy(text).casefold()
-
-
-def without_units(name: str) -> str:
-    """`TI104 [°C]` as `TI104`."""
-    return (
-        re.sub(r"(?<=\S) ?(?:\([^()]{1,20}\)|\[(?!\d+\])[^\[\]]{1,20}\])$", "", name)
-        if name.endswith((")", "]"))
-        else name
-    )
 
 
 def keyword(text: str) -> str:

@@ -12,6 +12,7 @@ from trimtab.base.errors import Notice, Warnings
 from trimtab.base.limits import MAX_NAME_LENGTH
 from trimtab.base.readings import Events, Readings, Table
 from trimtab.base.rows import Predictions
+from trimtab.base.tag_names import as_stored
 from trimtab.feed.allowance import REQUEST_ALLOWANCE
 from trimtab.feed.clocks import times_of, within
 from trimtab.feed.feed import absent_features, close_rows, inline_labels, on_time
@@ -102,7 +103,7 @@ def _accept(
             absent_features(readings, each.config, warnings)
             if (own := new.labelled.get(each.model.name)) is not None:
                 inline = inline_labels(_like(own, readings), first_row)
-                if each.config.target not in table.tags:
+                if as_stored((each.config.target,), table.tags)[0] not in table.tags:
                     keep_results(locked, [replace(result, analysis=each.config.target) for result in inline])
         predictions: list[Predictions] = []
         if each.model.stats.adopted_results is None:
@@ -142,7 +143,7 @@ def _close(
         _turn_back(service, locked, int(times_of(readings).min(initial=locked.now)))
     stored = partial(stored_rows.at_times, locked.connection, locked.feed)
     rules, newest_before = setup.decoding.input, feed.pace.newest
-    feed, table = close_rows(feed, readings, rules, setup.demand, stored, warnings, allowance=REQUEST_ALLOWANCE)
+    feed, table = close_rows(feed, readings, rules, setup.owner, stored, warnings, allowance=REQUEST_ALLOWANCE)
     locked.state = FeedState(feed=feed, latest=with_readings(locked.state.latest, feed.tags, readings, stats.rows))
     stats.tags, stats.timestamped, stats.spacing = list(feed.tags), feed.timestamped, feed.spacing
     # Old rows that are sent again say nothing of whether the plant's readings still come.

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from trimtab.base.config import LabColumns, ModelConfig, ReadingConfig, RetentionConfig, Section
+from trimtab.base.config.base import Names
 from trimtab.base.errors import ConfigError
 
 
@@ -22,6 +23,8 @@ class FeedRetention(Section):
 class FeedConfig(Section):
     """A shared feed's configuration. Nothing is required."""
 
+    tags: Names = ()
+    """Names to know in advance, as a model's own feed knows its `features`: such as pump1.flow for Telegraf."""
     input: ReadingConfig = ReadingConfig()
     labels: FeedLabels = FeedLabels()
     retention: FeedRetention = FeedRetention()

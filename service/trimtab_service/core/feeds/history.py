@@ -12,6 +12,7 @@ from trimtab.base.arrays import Ints
 from trimtab.base.config import ModelConfig
 from trimtab.base.errors import InputError, Warnings
 from trimtab.base.readings import LabResult, Table
+from trimtab.base.tag_names import as_stored
 from trimtab_service.core.feeds.lab import own_results
 from trimtab_service.core.feeds.locking import lock_feed
 from trimtab_service.core.feeds.predict import take_rows
@@ -110,8 +111,8 @@ def _in_time_order(table: Table) -> int:
 
 
 def _target_column(table: Table, config: ModelConfig) -> int | None:
-    target = config.target.casefold()
-    return next((column for column, tag in enumerate(table.tags) if tag.casefold() == target), None)
+    (target,) = as_stored((config.target,), table.tags)
+    return table.tags.index(target) if target in table.tags else None
 
 
 def labelled_rows(table: Table, before: Table | None, config: ModelConfig) -> Ints:

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from trimtab.base.config import NEWEST_EDITION, InputConfig, LabColumns, LabelsConfig, ModelConfig
+from trimtab.base.config import NEWEST_EDITION, InputConfig, LabelsConfig, ModelConfig
 from trimtab.base.errors import SnapshotError
-from trimtab.feed.feed import Demand
-from trimtab.feed.intake import needed_tags
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.config import parse_feed_config
 from trimtab_service.core.log.lookup import find_feed, find_model
@@ -35,25 +33,24 @@ class FeedSetup:
     def shared(self) -> bool:
         return self.feed.name is not None
 
-    @cached_property
-    def demand(self) -> Demand:
-        return Demand([model.settings for model in self.models], self.shared)
+    @property
+    def owner(self) -> ModelConfig | None:
+        """The settings of the model whose own feed it is."""
+        return None if self.shared else self.models[0].settings
 
     @cached_property
     def decoding(self) -> ModelConfig:
-        """On a shared feed every column is a tag, since any may be a later model's input or target."""
-        if not self.shared:
-            return self.models[0].settings
-        own, configs = parse_feed_config(self.feed.config), self.demand.configs
-        named = dict.fromkeys(tag for config in configs if config.features for tag in needed_tags(config, ()))
-        declared = (columns for columns in (own.labels.columns, *(config.labels.columns for config in configs)))
+        """A shared feed is read by its own settings alone. Every column is a tag, since any may be a model's input."""
+        if self.owner is not None:
+            return self.owner
+        own = parse_feed_config(self.feed.config)
         return ModelConfig.model_construct(
             task="regression",
             target=_NO_TARGET,
             edition=NEWEST_EDITION,
-            features=tuple(named) or None,
+            features=own.tags or None,
             input=InputConfig().model_copy(update=dict(own.input)),
-            labels=LabelsConfig(columns=next((each for each in declared if each != LabColumns()), LabColumns())),
+            labels=LabelsConfig(columns=own.labels.columns),
         )
 
     def describes(self, feed: Feed, locked: Sequence[Model]) -> bool:

@@ -44,7 +44,7 @@ def put_model(
         models.interrupt(connection, found.id)
         locked = lock_model(connection, found.id, service.now())
         check_expectation(locked, actor.expects)
-        config = _fitting(connection, resolve(_with_lasting(asked, locked.model)), feed, locked.model.name)
+        config = _fitting(resolve(_with_lasting(asked, locked.model)), feed)
         if config.features is None and locked.model.version:
             config = config.model_copy(update={"features": locked.config.features})
         _check_change(locked, feed, config)
@@ -80,7 +80,7 @@ def _create(service: Service, name: str, asked: ModelConfig, actor: Actor) -> bo
             add_feed(connection, None, None, now) if config.feed is None else find_feed(connection, config.feed).id
         )
         feed, _ = lock_feed(connection, feed_id)
-        locked = _add_model(connection, name, _fitting(connection, config, feed, name), feed, now)
+        locked = _add_model(connection, name, _fitting(config, feed), feed, now)
         on = "" if feed.name is None else f" on the feed {feed.name!r}"
         locked.journal.audit(actor, "create", f"Created for {config.task}{on} with the algorithm {config.algorithm}.")
         save([locked])
@@ -126,14 +126,12 @@ def _with_lasting(asked: ModelConfig, model: Model) -> ModelConfig:
     return asked.model_copy(update=kept)
 
 
-def _fitting(connection: Connection, config: ModelConfig, feed: Feed, name: str) -> ModelConfig:
+def _fitting(config: ModelConfig, feed: Feed) -> ModelConfig:
     if config.feed != feed.name:
         raise ConflictError("`feed` cannot change. Create another model on that feed: it will learn from its history.")
     if feed.name is None:
         return config
-    others = (model.settings.features or () for model in models.on_feed(connection, feed.id) if model.name != name)
-    known = [*(tag for features in others for tag in features), *feed.stats.tags]
-    return on_feed(config, parse_feed_config(feed.config).input, known)
+    return on_feed(config, parse_feed_config(feed.config).input, feed.stats.tags)
 
 
 def _check_change(locked: LockedModel, feed: Feed, config: ModelConfig) -> None:
