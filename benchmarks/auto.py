@@ -38,10 +38,11 @@ def plant(name: str, rows: int | None = None) -> tuple[Floats, Floats]:
 
 
 def run(x: Floats, y: Floats, every: int | None = None, edition: int = 2, **config: Any) -> Backtest:
-    """With `every`, one row in so many has a label, which comes half that many rows late."""
+    """With `every`, one row in so many has a label, which comes half that many rows late; else they come in batches."""
     table = replace(as_table(x, y), targets=[None if np.isnan(value) else value for value in y.tolist()])
     settings = {"task": "regression", "edition": edition, **config}
-    return backtest(settings, table, label_every=every, label_delay=(every or 0) // 2)
+    batch = None if every else config.get("batch_size", 50)
+    return backtest(settings, table, label_every=every, label_delay=(every or 0) // 2, label_batch=batch)
 
 
 def boosted(x: Floats, y: Floats, every: int, scored: Bools) -> float:

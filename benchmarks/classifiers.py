@@ -24,6 +24,7 @@ STREAMS = ("elec2", "power_italy", "gas_sensor_drift")
 
 
 def run(x: Floats, y: NDArray[Any], edition: int = 2, batch_size: int = BATCH, **labels: Any) -> Backtest:
+    labels = labels or {"label_batch": batch_size}
     return backtest({"task": "classification", "edition": edition, "batch_size": batch_size}, as_table(x, y), **labels)
 
 

@@ -28,10 +28,9 @@ BATCH = 50
 def run(
     data: tuple[Floats, NDArray[Any]], first: int, settings: dict[str, Any], every: int | None = None, **config: Any
 ) -> Backtest:
-    table = as_table(*data)
-    return backtest(
-        {"task": "classification", "label_free": settings, **config}, table, label_first=first, label_every=every
-    )
+    config = {"task": "classification", "label_free": settings, **config}
+    batch = None if every else config.get("batch_size", BATCH)
+    return backtest(config, as_table(*data), label_first=first, label_every=every, label_batch=batch)
 
 
 def accuracy(result: Backtest) -> float:

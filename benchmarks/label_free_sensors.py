@@ -27,7 +27,8 @@ LABELS: dict[str, dict[str, Any]] = {
 
 def run(x: Floats, y: Floats, repair: bool = False, **protocol: Any) -> Backtest:
     table = Table(tuple(str(j) for j in range(x.shape[1])), x, targets=y.tolist())
-    return backtest({"task": "regression", "monitoring": {"repair": repair}}, table, **protocol)
+    batch = None if protocol.get("label_every") else 50
+    return backtest({"task": "regression", "monitoring": {"repair": repair}}, table, label_batch=batch, **protocol)
 
 
 def in_alarm(notes: Iterable[Note], alarm: str, rows: int) -> Ints:

@@ -57,7 +57,9 @@ def table_of(name: str, rows: int | None = None) -> Table:
 
 
 def sable(table: Table, **config: Any) -> Backtest:
-    return backtest({"task": "regression", "algorithm": "sable", **config}, table)
+    return backtest(
+        {"task": "regression", "algorithm": "sable", **config}, table, label_batch=config.get("batch_size", 50)
+    )
 
 
 def published_cells() -> None:

@@ -125,7 +125,9 @@ def dwm_against_river() -> list[float]:
     works: dict[str, Callable[[], float]] = {
         "River's LeveragingBagging, 10 trees": partial(river_loss, peer, table),
         "bDWM alone": partial(dwm_loss, batches),
-        "bDWM in `backtest`": lambda: backtest({"task": "classification", "algorithm": "dwm"}, table).loss,
+        "bDWM in `backtest`": lambda: (
+            backtest({"task": "classification", "algorithm": "dwm"}, table, label_batch=50).loss
+        ),
     }
     return race("Elec2, XVSelect with correction", "Error rate", len(table), works)
 

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 from tests.support.api import Remote
+from tests.support.backtests import in_batches
 from tests.support.feeds import values
 from tests.support.plants import joined, plane
 from tests.support.processes import Server
-from trimtab import ConfigError, Table, backtest
+from trimtab import ConfigError, Table
 from trimtab.algorithms.registry import algorithm_class
 from trimtab.base import snapshot
 from trimtab.estimators.sklearn import AdaptiveRegressor
@@ -45,7 +46,7 @@ def install(tmp_path, monkeypatch):
 
 def test_it_gets_xvselect_and_says_why(install):
     install()
-    result = backtest(CONFIG, TABLE)
+    result = in_batches(CONFIG, TABLE)
     notes = [note for note in result.notes if note["kind"] == "adaptation"]
     assert notes[1]["losses"]["SHIFT"] < 0.1 < 9 < notes[1]["losses"]["KEEP"]
     assert notes[3]["mechanism"] == "REFIT"
@@ -55,7 +56,7 @@ def test_it_gets_xvselect_and_says_why(install):
 
 def test_it_gets_correction(install):
     install()
-    frozen, corrected = (backtest(CONFIG | {"strategy": "KEEP", "correction": steps}, TABLE) for steps in (0, 1))
+    frozen, corrected = (in_batches(CONFIG | {"strategy": "KEEP", "correction": steps}, TABLE) for steps in (0, 1))
     assert corrected.errors()[-50:].mean() < 0.1 < 5 < frozen.errors()[-50:].mean()
 
 
@@ -79,7 +80,7 @@ def test_the_service_runs_it_and_loads_it_after_a_restart(install, tmp_path, mon
         server.start()
         server.wait_until_ready()
         issued += model.teach(rows[200:], Y[200:].tolist())
-    assert values(issued)[50:] == backtest(CONFIG, TABLE).predicted[50:].tolist()
+    assert values(issued)[50:] == in_batches(CONFIG, TABLE).predicted[50:].tolist()
 
 
 @pytest.mark.parametrize(
@@ -94,10 +95,10 @@ def test_the_service_runs_it_and_loads_it_after_a_restart(install, tmp_path, mon
 def test_a_faulty_one_is_refused_with_the_cause(install, old, new, complaint):
     install(SOURCE.replace(old, new))
     with pytest.raises(ConfigError, match=complaint):
-        backtest(CONFIG, TABLE)
+        in_batches(CONFIG, TABLE)
 
 
 def test_a_misspelt_name_suggests_the_plugin(install):
     install()
     with pytest.raises(ConfigError, match="Did you mean 'shifting-line'"):
-        backtest(CONFIG | {"algorithm": "shifting_line"}, TABLE)
+        in_batches(CONFIG | {"algorithm": "shifting_line"}, TABLE)

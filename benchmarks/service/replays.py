@@ -44,7 +44,7 @@ def replays() -> None:
                 x, y = data_set(file, rows)
                 table = as_table(x, y)
                 served = _replay(rig.wire, name, config, table, label_first or len(y))
-                result = backtest(config, table, label_first=label_first)
+                result = backtest(config, table, label_first=label_first, label_batch=config.get("batch_size", 50))
                 expected, truth = result.predicted[-len(served) :], y[-len(served) :]
                 if result.classes:
                     expected, score = (

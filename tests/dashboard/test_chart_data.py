@@ -97,7 +97,8 @@ def test_alarms_of_different_kinds_join():
 def test_a_backtest_keeps_its_extremes_and_its_mean_error():
     random = np.random.default_rng(0)
     x = random.normal(size=(3000, 2))
-    result = backtest({"task": "regression", "batch_size": 250}, Table(("a", "b"), x, targets=x.sum(axis=1).tolist()))
+    table = Table(("a", "b"), x, targets=x.sum(axis=1).tolist())
+    result = backtest({"task": "regression", "batch_size": 250}, table, label_batch=250)
     data = backtest_series(result)
     assert len(data["predictions"]["time"]) <= LINE_POINTS
     assert min(known(data["predictions"]["min"])) == np.nanmin(result.predicted)

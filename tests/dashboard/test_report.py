@@ -4,8 +4,9 @@ import numpy as np
 from playwright.sync_api import expect
 from scipy.signal import lfilter
 
+from tests.support.backtests import in_batches
 from tests.support.browsing import HOSTILE
-from trimtab import Table, backtest
+from trimtab import Table
 from trimtab_service.dashboard.report import report_page
 
 
@@ -22,7 +23,7 @@ def test_a_soft_sensor_with_its_baselines_mechanisms_and_alarms(visit, tmp_path)
     x = random.normal(size=(1000, 1)) + 0.2 * random.normal(size=(1000, 4))
     table = Table((HOSTILE, "b", "c", "d"), x, targets=x[:, 1].tolist())
     x[700:, 0] += 4
-    result = backtest({"task": "regression", "algorithm": "sable", "folds": 3, "units": HOSTILE[:32]}, table)
+    result = in_batches({"task": "regression", "algorithm": "sable", "folds": 3, "units": HOSTILE[:32]}, table)
     page, summary = opened(visit, tmp_path, result), result.summary()
 
     expect(visit.tile("Mean error")).to_contain_text(f"{summary['mae']:#.3g} {HOSTILE[:32]}")
@@ -56,7 +57,7 @@ def test_a_classifier_with_its_confusion_counts_and_sources(visit, tmp_path):
     grade, x = random.integers(2, size=2000), random.normal(size=(2000, 2))
     x[:, 0] += 5 * grade + np.linspace(0, 6, 2000)
     table = Table(("density", "colour"), x, targets=np.array(["heavy", "light"])[grade].tolist())
-    result = backtest({"task": "classification"}, table, label_first=200)
+    result = in_batches({"task": "classification"}, table, label_first=200)
     page, summary = opened(visit, tmp_path, result), result.summary()
 
     counts = summary["confusion"]["heavy"]
@@ -76,7 +77,7 @@ def test_a_failed_sensor_the_specification_and_the_dead_time(visit, tmp_path):
     x[2400:2520, 0] = 0
     labels = [value if row % 15 == 0 else None for row, value in enumerate(y.tolist())]
     table = Table((HOSTILE, "FI", "PI"), x, 60_000_000 * np.arange(29_000_000, 29_003_000), targets=labels)
-    result = replace(backtest({"task": "regression", "spec": {"high": 55}}, table), dead_time_rows=40)
+    result = replace(in_batches({"task": "regression", "spec": {"high": 55}}, table), dead_time_rows=40)
     page, summary = opened(visit, tmp_path, result), result.summary()
 
     expect(page.get_by_text("Dead time found: 40 rows, about 40 min.")).to_be_visible()

@@ -3,15 +3,14 @@ import json
 import numpy as np
 import pytest
 
-from tests.support.backtests import grades, plant, table
-from trimtab import backtest
+from tests.support.backtests import grades, in_batches, plant, table
 from trimtab.base.rows import Rows
 from trimtab.engine.engine import Engine
 from trimtab.engine.explanation import tag_influences
 
 
 def explain(x, y, **config):
-    result = backtest({"folds": 2, **config}, table(x, y))
+    result = in_batches({"folds": 2, **config}, table(x, y))
     predictor = result._state.predictor
     engine = Engine(result.config, predictor.tags)
     rows = Rows(len(x), predictor.tags, x, None, np.zeros(len(x), np.uint8))

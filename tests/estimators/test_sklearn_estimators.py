@@ -47,7 +47,8 @@ def test_predicting_and_learning_in_turn_equals_a_backtest(algorithm):
         model = pickle.loads(pickle.dumps(model.partial_fit(x[start : start + 50], y[start : start + 50])))
         predicted += model.predict(x[start + 50 : start + 100]).tolist()
     config = {"task": task, "algorithm": algorithm, "label_free": {"mode": "off"}}
-    assert predicted == backtest(config, Table(("a", "b", "c"), x, targets=y.tolist())).predicted[50:].tolist()
+    result = backtest(config, Table(("a", "b", "c"), x, targets=y.tolist()), label_batch=50)
+    assert predicted == result.predicted[50:].tolist()
 
 
 def test_learning_batches_fill_across_calls():

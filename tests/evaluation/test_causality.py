@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.support.backtests import MINUTE, at, plant, table
-from trimtab import LabResult, backtest
+from tests.support.backtests import MINUTE, at, in_batches, plant, table
+from trimtab import LabResult
 from trimtab.algorithms.registry import _OURS, algorithm_class
 
 ROWS, CUT = 150, 107
@@ -45,7 +45,7 @@ def test_another_future_leaves_the_past_as_it_was(name, schedule):
     (x, y), (other_x, other_y) = stream(config["task"], 0), stream(config["task"], 1)
     other_x = np.concatenate([x[: CUT + 1], 50 + 9 * other_x[CUT + 1 :]])
     other_y = np.concatenate([y[:unknown], 1 - 3 * other_y[unknown:]])
-    first, second = (backtest(config, table(*data), **arguments) for data in ((x, y), (other_x, other_y)))
+    first, second = (in_batches(config, table(*data), **arguments) for data in ((x, y), (other_x, other_y)))
 
     past, future = slice(CUT + 1), slice(CUT + 1, None)
     assert np.isfinite(first.predicted[60 : CUT + 1]).all()
@@ -57,7 +57,7 @@ def test_the_same_comparison_catches_a_strategy_that_looks_ahead():
     config = {"task": "regression", "algorithm": "sable", "strategy": "oracle", "batch_size": 20}
     x, y = plant(100)
     y[60:80] += 5
-    results = [backtest(config, table(x, np.r_[y[:80], y[80:] + shift])) for shift in (0, 5)]
+    results = [in_batches(config, table(x, np.r_[y[:80], y[80:] + shift])) for shift in (0, 5)]
     assert (results[0].predicted[80:] != results[1].predicted[80:]).any()
 
 
@@ -65,7 +65,7 @@ def test_a_label_counts_from_the_row_after_it_arrives():
     x, y = plant(200)
     changed = y + 0.3 * (np.arange(200) == 149)
     first, second = (
-        backtest({"task": "regression"}, table(x, labels), label_every=5, label_delay=7) for labels in (y, changed)
+        in_batches({"task": "regression"}, table(x, labels), label_every=5, label_delay=7) for labels in (y, changed)
     )
     assert 60 + np.flatnonzero(first.predicted[60:] != second.predicted[60:])[0] == 157
     for name, baseline in first.baselines.items():
@@ -77,6 +77,6 @@ def test_a_later_change_of_pace_does_not_decide_which_earlier_samples_find_a_row
     lab = [LabResult(y[row], sampled_at=at(row) + MINUTE // 2, result_at=at(row + 3)) for row in range(0, 195, 5)]
     steady = table(x, timed=True)
     faster = replace(steady, times=np.r_[steady.times[:200], at(200) + np.arange(200)])
-    first, second = (backtest({"task": "regression"}, readings, lab=lab) for readings in (steady, faster))
+    first, second = (in_batches({"task": "regression"}, readings, lab=lab) for readings in (steady, faster))
     assert np.isfinite(first.predicted[100:200]).all()
     np.testing.assert_array_equal(first.predicted[:200], second.predicted[:200])

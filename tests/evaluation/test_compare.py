@@ -93,6 +93,6 @@ def test_the_benchmarks_shared_run_equals_separate_backtests(name, kind):
     data = table(4, 160)
     y = np.array(data.targets)
     names = [strategy + suffix for strategy in ("best-mechanism", "custom", "xvselect") for suffix in ("", "+rc")]
-    separate = compare(PAIRED | {"algorithm": name}, {"one": data}, names).trials["one"].losses[:6]
+    separate = compare(PAIRED | {"algorithm": name}, {"one": data}, names, label_batch=20).trials["one"].losses[:6]
     shared = error_rates([kind()], Stream(data.values, y, data.values[:, None], y[:, None]), 20)
     assert shared == pytest.approx(separate)

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
+from tests.support.backtests import in_batches
 from tests.support.label_free import moving_classes, plant, ramped
 from trimtab.base import snapshot
 from trimtab.base.readings import Table
-from trimtab.evaluation.backtest import backtest
 
 ALGORITHMS = ["auto", "dwm", "dwm-lite", "dwm-zero", "paired", "bagging", "blast"]
 RUNNING = {"features": ["0", "1"], "input": {"running": {"tag": "2", "above": 0.5}}}
@@ -16,7 +16,7 @@ RUNNING = {"features": ["0", "1"], "input": {"running": {"tag": "2", "above": 0.
 
 def run(x, y, task="classification", protocol=None, **config):
     table = Table(tuple(map(str, range(x.shape[1]))), x, targets=list(y))
-    return backtest({"task": task, **config}, table, **(protocol or {}))
+    return in_batches({"task": task, **config}, table, **(protocol or {}))
 
 
 def without_labels(y, start, stop):

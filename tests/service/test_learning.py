@@ -38,7 +38,7 @@ def test_the_service_predicts_as_the_backtest_does_even_when_it_forgets_its_memo
         issued += model.teach(rows[start : start + 50], labels[start : start + 50])
         model.service = restarted(service)
     table = Table(tuple("abc"), np.array([list(row.values()) for row in rows]), targets=labels)
-    result = backtest(config, table)
+    result = backtest(config, table, label_batch=config.get("batch_size", 50))
     expected = [result.classes[int(value)] if result.classes else value for value in result.predicted[50:].tolist()]
     assert values(issued) == [None] * 50 + expected
     metrics, summary = model.status()["metrics"], result.summary()

@@ -29,9 +29,15 @@ def table(x, y=None, timed=False):
     return Table(tuple(f"x{tag}" for tag in range(x.shape[1])), x, times, targets=y)
 
 
+def in_batches(config, readings, **schedule):
+    """A backtest that reveals a dense target column a learning batch at a time, which is far quicker."""
+    batch = None if schedule.get("label_every") else config.get("batch_size", 50)
+    return backtest(config, readings, **{"label_batch": batch, **schedule})
+
+
 def regress(x, y, config=(), **schedule):
-    return backtest({"task": "regression", **dict(config)}, table(x, y), **schedule)
+    return in_batches({"task": "regression", **dict(config)}, table(x, y), **schedule)
 
 
 def classify(x, y, config=(), **schedule):
-    return backtest({"task": "classification", **dict(config)}, table(x, y), **schedule)
+    return in_batches({"task": "classification", **dict(config)}, table(x, y), **schedule)

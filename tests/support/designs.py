@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from tests.support.backtests import at
-from trimtab import Table, backtest
+from tests.support.backtests import at, in_batches
+from trimtab import Table
 from trimtab.base import snapshot
 from trimtab.base.rows import Rows
 from trimtab.engine.assembly import resolve
@@ -24,7 +24,7 @@ def noise(rows, size, seed=1):
 
 def run(settings, columns, y, **schedule):
     table = Table(tuple(columns), np.column_stack(list(columns.values())), at(np.arange(len(y))), targets=list(y))
-    return backtest({"task": "regression", **settings}, table, **schedule)
+    return in_batches({"task": "regression", **settings}, table, **schedule)
 
 
 def rows_of(columns, first=0):

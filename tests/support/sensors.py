@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tests.support.backtests import at
-from trimtab import Table, backtest
+from tests.support.backtests import at, in_batches
+from trimtab import Table
 
 TAGS = ("TI", "FI", "IDLE")
 TI, FI, IDLE = range(3)
@@ -24,7 +24,7 @@ def broken(x, fault, tag=TI, rows=FAULT):
 
 def run(x, y, tags=TAGS, schedule=(), **config):
     table = Table(tags[: x.shape[1]], x, at(np.arange(len(x))), targets=list(y))
-    return backtest({"task": "regression", "batch_size": 20, **config}, table, **dict(schedule))
+    return in_batches({"task": "regression", "batch_size": 20, **config}, table, **dict(schedule))
 
 
 def verdicts(result, rows):

@@ -39,11 +39,13 @@ def backtest(
     label_first: int | None = None,
     label_every: int | None = None,
     label_delay: int = 0,
+    label_batch: int | None = None,
     learner: Any = None,
     progress: Progress | None = None,
 ) -> Backtest:
-    """Predict a batch, reveal its labels, adapt, and repeat. The first batch is not scored.
+    """Predict each row with the labels that the plant had by then. The first batch is not scored.
 
+    A label in the target column is known at the next row, or with `label_batch`, so many rows at a time.
     `label_first` reveals only the labels of that many rows, and scores the rest. `label_every` reveals the label of
     every k-th row, `label_delay` rows late, and scores all rows after the first fifth. Results in `lab` are revealed
     at their result times. `learner` is a River or scikit-learn estimator to use as base learner.
@@ -66,7 +68,7 @@ def backtest(
     if config.task == "classification":
         check_classes([*admitted.labels, *lab])
     check_tags(config, features_of(config, admitted.feed.tags), admitted.feed.tags)
-    schedule = plan(admitted, lab, config, warnings, label_first, label_every, label_delay)
+    schedule = plan(admitted, lab, config, warnings, label_first, label_every, label_delay, label_batch)
 
     strategies = [config.strategy]
     if config.strategy == BEST_MECHANISM:

@@ -10,13 +10,14 @@ import numpy as np
 from trimtab.base.arrays import Floats
 from trimtab.base.config import ModelConfig, validated
 from trimtab.base.errors import InputError, Notice
-from trimtab.base.readings import Readings
+from trimtab.base.readings import LabResult, Readings
 from trimtab.engine.assembly import BEST_MECHANISM, ORACLE
 from trimtab.evaluation.backtest import Progress, backtest
 from trimtab.evaluation.backtest_result import Backtest
 from trimtab.evaluation.baselines import LAST_LABEL, usual_name
 from trimtab.evaluation.contenders import contenders
 from trimtab.evaluation.ranks import SIGNIFICANCE, Ranking, holm, rank, wilcoxon
+from trimtab.feed.clocks import times_of
 
 _STEPS_PER_RUN = 100
 
@@ -123,10 +124,17 @@ def compare(
     data: Mapping[str, Readings],
     strategies: Sequence[str] = (),
     progress: Progress | None = None,
+    *,
+    lab: Sequence[LabResult] = (),
+    label_first: int | None = None,
+    label_every: int | None = None,
+    label_delay: int = 0,
+    label_batch: int | None = None,
 ) -> Comparison:
     """Backtest each strategy on each named data set.
 
     A strategy is named as `[algorithm:]strategy[+rc]`, where `+rc` adds retrospective correction, or as `auto`.
+    The other arguments are those of `backtest`. Each data set takes the results in `lab` that were sampled during it.
     """
     config = validated(ModelConfig, config)
     configs = contenders(config, strategies)
@@ -138,16 +146,29 @@ def compare(
             progress(_STEPS_PER_RUN * run + _STEPS_PER_RUN * done // total, _STEPS_PER_RUN * len(data) * len(configs))
 
     trials = {}
+    run_one = partial(
+        backtest, label_first=label_first, label_every=label_every, label_delay=label_delay, label_batch=label_batch
+    )
     for number, (name, readings) in enumerate(data.items()):
+        own = lab if len(data) == 1 else _sampled_during(readings, lab)
         try:
             results = {
-                method: backtest(settings, readings, progress=partial(report, run))
+                method: run_one(settings, readings, lab=own, progress=partial(report, run))
                 for run, (method, settings) in enumerate(configs.items(), number * len(configs))
             }
             trials[name] = _trial(config, configs, results)
         except InputError as error:
             raise type(error)(f"{name}: {error}") from None
     return Comparison(config.task, configs, trials)
+
+
+def _sampled_during(readings: Readings, lab: Sequence[LabResult]) -> list[LabResult]:
+    if any(result.row is not None for result in lab):
+        raise InputError("The lab results name rows, which could be those of any of the files. Compare one at a time.")
+    if not len(times := times_of(readings)):
+        return list(lab)
+    first, last = times.min(), times.max()
+    return [result for result in lab if result.sampled_at is None or first <= result.sampled_at <= last]
 
 
 def _baseline_names(task: str) -> tuple[str, str]:

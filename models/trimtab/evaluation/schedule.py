@@ -76,10 +76,11 @@ def plan(
     label_first: int | None = None,
     label_every: int | None = None,
     label_delay: int = 0,
+    label_batch: int | None = None,
 ) -> Schedule:
     count, size = len(admitted.rows), config.batch_size
-    if (label_first or 0) < 0 or label_delay < 0 or (label_every is not None and label_every < 1):
-        raise InputError("label_every must be at least 1, and label_first and label_delay at least 0.")
+    if (label_first or 0) < 0 or label_delay < 0 or any(n is not None and n < 1 for n in (label_every, label_batch)):
+        raise InputError("label_every and label_batch must be at least 1, and label_first and label_delay at least 0.")
     if admitted.rows.times is not None and not label_delay and lab and all(result.result_at is None for result in lab):
         instant = "The lab results have no result times, so they count as known at once. That flatters every model."
         warnings.add("no_result_times", f"{instant} Give the lab's usual delay, in rows, as the label delay.")
@@ -91,8 +92,12 @@ def plan(
         for result in latest(delivery.results).values():
             planner.take(result, delivery.after)
 
+    for arrival in planner.arrivals:
+        if label_batch and arrival.inline:
+            end = -(-arrival.after // label_batch) * label_batch
+            arrival.after = min(end, label_first) if label_first and arrival.after <= label_first else end
     arrivals = sorted(planner.arrivals, key=lambda arrival: arrival.after)
-    cuts = {min(arrival.after, count) for arrival in arrivals if label_every or not arrival.inline}
+    cuts = {min(arrival.after, count) for arrival in arrivals}
     cuts |= {count, min(label_first or count, count)}
     scored_from = size
     if label_first is not None:

@@ -20,9 +20,10 @@ def backtest(
     settings: Settings = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as one JSON object.")] = False,
     report: Annotated[Path | None, typer.Option(dir_okay=False, help="Write a self-contained HTML page.")] = None,
-    label_first: Annotated[int | None, typer.Option(min=0, help="Reveal only the first N rows' labels.")] = None,
-    label_every: Annotated[int | None, typer.Option(min=1, help="Reveal only every K-th row's label.")] = None,
-    label_delay: Annotated[int, typer.Option(min=0, help="Reveal each label this many rows late.")] = 0,
+    label_first: options.LabelFirst = None,
+    label_every: options.LabelEvery = None,
+    label_delay: options.LabelDelay = 0,
+    label_batch: options.LabelBatch = None,
 ) -> None:
     """Predict a file as the service would have, and score it beside the plant's baselines."""
     from trimtab.evaluation.backtest import backtest as run
@@ -40,6 +41,7 @@ def backtest(
             label_first=label_first,
             label_every=label_every,
             label_delay=label_delay,
+            label_batch=label_batch,
             progress=progress,
         )
     options.print_warnings(result.warnings)

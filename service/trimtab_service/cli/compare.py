@@ -12,22 +12,15 @@ from rich.table import Table
 from rich.text import Text
 
 from trimtab.base.errors import InputError
+from trimtab_service.cli import options
 from trimtab_service.cli.compare_plot import PLOT_FORMATS
 from trimtab_service.cli.compare_words import Sheet, conclusions, sheets
-from trimtab_service.cli.options import (
-    ConfigFile,
-    Settings,
-    load_config,
-    load_settings,
-    messages,
-    print_warnings,
-    progress_bar,
-    read_file,
-)
+from trimtab_service.cli.options import ConfigFile, Settings
 
 
 def compare(
     files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="Historian exports with labels.")],
+    lab: options.LabFile = None,
     config_file: ConfigFile = None,
     settings: Settings = None,
     strategies: Annotated[
@@ -38,6 +31,10 @@ def compare(
     plot: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Write the critical-difference plot to this .html or .svg file.")
     ] = None,
+    label_first: options.LabelFirst = None,
+    label_every: options.LabelEvery = None,
+    label_delay: options.LabelDelay = 0,
+    label_batch: options.LabelBatch = None,
 ) -> None:
     """Backtest several strategies on the same files, and test whether they really differ."""
     from trimtab.evaluation import compare as evaluation
@@ -46,13 +43,24 @@ def compare(
         raise InputError(f"--plot takes a name that ends in {' or '.join(PLOT_FORMATS)}, not {plot.name}.")
     if plot is not None and not plot.parent.is_dir():
         raise InputError(f"--plot: the folder {plot.parent} does not exist.")
-    config = load_config(config_file, settings, _implied_task(load_settings(config_file, settings)))
-    data = {name: read_file(path, config) for name, path in _named(files).items()}
-    with progress_bar("Comparing") as progress:
-        summary = evaluation.compare(config, data, strategies or (), progress).summary()
+    config = options.load_config(config_file, settings, _implied_task(options.load_settings(config_file, settings)))
+    data = {name: options.read_file(path, config) for name, path in _named(files).items()}
+    results = options.read_lab_file(lab, config)
+    with options.progress_bar("Comparing") as progress:
+        summary = evaluation.compare(
+            config,
+            data,
+            strategies or (),
+            progress,
+            lab=results,
+            label_first=label_first,
+            label_every=label_every,
+            label_delay=label_delay,
+            label_batch=label_batch,
+        ).summary()
 
     for file in summary["files"].values():
-        print_warnings(file["warnings"])
+        options.print_warnings(file["warnings"])
     if as_json:
         typer.echo(json.dumps(summary | {"conclusions": conclusions(summary)}, indent=2))
     else:
@@ -62,7 +70,7 @@ def compare(
         console.print("\n\n".join(conclusions(summary)))
     if plot is not None:
         plot.write_text(PLOT_FORMATS[plot.suffix.lower()](summary), "utf-8")
-        messages.print(f"Wrote {plot}", markup=False)
+        options.messages.print(f"Wrote {plot}", markup=False)
 
 
 def _implied_task(given: Mapping[str, Any]) -> dict[str, str]:

@@ -21,6 +21,10 @@ messages = Console(stderr=True, highlight=False, soft_wrap=True)
 
 DataFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A historian export: CSV, xlsx or JSON.")]
 LabFile = Annotated[Path | None, typer.Option("--lab", exists=True, dir_okay=False, help="A file of lab results.")]
+LabelFirst = Annotated[int | None, typer.Option(min=0, help="Reveal only the first N rows' labels.")]
+LabelEvery = Annotated[int | None, typer.Option(min=1, help="Reveal only every K-th row's label.")]
+LabelDelay = Annotated[int, typer.Option(min=0, help="Reveal each label this many rows late.")]
+LabelBatch = Annotated[int | None, typer.Option(min=1, help="Reveal a target column N rows at a time.")]
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", exists=True, dir_okay=False, help="A model configuration, as JSON or TOML.")
 ]

@@ -102,7 +102,8 @@ class _Timetable:
         count, arrivals, stops = len(self._admitted.rows), [], []
         if count:
             admitted = replace(self._admitted, labels=list(inline))
-            schedule = plan(admitted, lab, self._config, Warnings(), label_delay=self._delay)
+            batch = None if self._delay else self._config.batch_size
+            schedule = plan(admitted, lab, self._config, Warnings(), label_delay=self._delay, label_batch=batch)
             arrivals, stops = schedule.arrivals, schedule.stops
         for arrival in arrivals:
             if self._delay or not arrival.inline:
