@@ -1,13 +1,16 @@
 import multiprocessing
 from contextlib import closing
 
+import numpy as np
 import orjson
 import pytest
 
-from tests.support.feeds import minute
+from tests.support.feeds import minute, plant
 from tests.support.servers import skip_if_quick
 from trimtab.base.errors import InputError
+from trimtab.design.flaws import lab_fault_codes
 from trimtab.engine.assembly import resolve
+from trimtab_service.ingest.swapped import seem_swapped
 from trimtab_service.worker.trial_steps import Trial, run_step
 from trimtab_service.worker.trials import Trials
 from trimtab_service.worker.uploads import Files
@@ -94,3 +97,55 @@ def test_late_results_make_the_last_result_a_worse_guess():
     at_once, late = (tried("backtest", data, lab, late)[-1]["scores"] for late in ("0", "30m"))
     assert (at_once["baselines"]["last_label"], late["baselines"]["last_label"]) == (5, 20)
     assert late["warnings"] == at_once["warnings"] == []
+
+
+ROWS, LABELS = plant(300)
+EXPORT = "\n".join(["Time,a,b,c", *(f"{row['timestamp']},{row['a']},{row['b']},{row['c']}" for row in ROWS)])
+LAB_LAYOUTS = {
+    "sample_id,analysis,sampled_at,result": "S{row},C4,{time},{value}",
+    "Time,C4": "{time},{value}",
+    "Sample time,Analysis,Result,Units": "{time},C4,{value},wt%",
+}
+
+
+def lab_file(values=LABELS, header="sample_id,analysis,sampled_at,result"):
+    line = LAB_LAYOUTS[header].format
+    return "\n".join([header, *(line(row=row, time=minute(row), value=values[row]) for row in range(0, 300, 10))])
+
+
+@pytest.mark.parametrize(("code", "times"), [(-9999, 1), (999.9, 1), (-200, 2), (0, 3)])
+def test_a_fault_code_in_the_lab_file_is_suggested_and_can_be_declared(code, times):
+    lab = lab_file([code if row in (50, 120, 200)[:times] else value for row, value in enumerate(LABELS)])
+    (analysis,) = tried("read", EXPORT, lab)[0]["analyses"]
+    assert [(found.tag, found.value, found.rows) for found in analysis.fault_codes] == [("C4", code, times)]
+    (analysis,) = tried("read", EXPORT, lab, input={"missing": [code]})[0]["analyses"]
+    assert (analysis.fault_codes, analysis.results) == ([], 30 - times)
+
+
+def test_the_high_results_of_a_skewed_analysis_are_no_fault_codes():
+    for seed in range(200):
+        assert lab_fault_codes("C4", np.random.default_rng(seed).lognormal(size=40).round(2)) == []
+
+
+@pytest.mark.parametrize("header", LAB_LAYOUTS)
+def test_swapped_files_are_named_and_files_in_their_places_are_not(header):
+    lab, config = lab_file(header=header), resolve({"task": "regression"})
+    assert not seem_swapped(EXPORT.encode(), lab.encode(), config)
+    assert tried("read", lab, EXPORT)[0]["warnings"][0]["message"].startswith("The two files seem to be swapped")
+
+
+@pytest.mark.parametrize(("then", "cause"), [("2024-03-04", "year"), ("2025-04-03", "period")])
+def test_a_lab_file_from_another_time_is_named_as_the_cause(then, cause):
+    lab = lab_file().replace("2025-03-04", then)
+    said = tried("read", EXPORT, lab)[0]["warnings"][0]["message"]
+    assert said.startswith(f"The lab results are from another {cause} than the readings.")
+    assert f"taken from {then} 00:00 UTC to {then} 04:50 UTC, and the readings run from 2025-03-04 00:00" in said
+    for step in ("rank",):
+        with pytest.raises(InputError) as refusal:
+            tried(step, EXPORT, lab, target="C4")
+        assert str(refusal.value) == said
+
+
+def test_no_tag_to_predict_from_is_named_as_the_cause():
+    with pytest.raises(InputError, match="features: no tag is chosen to predict from"):
+        tried("backtest", EXPORT, lab_file(), features=[])

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from benchmarks import column
 from tests.support.backtests import plant, table
@@ -25,7 +26,8 @@ def test_tags_are_ranked_by_what_they_add_and_flawed_ones_are_set_apart():
     assert [dead.tag for dead in ranking.dead] == ["x3"]
     assert [(twin.tag, twin.original) for twin in ranking.duplicates] == [("x4", "x1")]
     assert ranking.copies_of_target == ["x5"]
-    assert [(code.tag, code.value) for code in ranking.fault_codes] == [("x0", -9999)]
+    codes = {code.tag: code.value for code in ranking.fault_codes}
+    assert codes == {"x0": -9999, "x5": 99999, "target": 99999}
     assert ranking.delay_rows == 0
 
 
@@ -56,3 +58,22 @@ def test_with_few_labels_only_the_flaws_are_given():
     x[:, 2] = np.nan
     ranking = rank_tags(REGRESSION, table(x, [*y[:5], *[None] * 95]))
     assert (ranking.tags, ranking.labels, [dead.tag for dead in ranking.dead]) == ([], 5, ["x2"])
+
+
+def test_each_tag_adds_to_those_listed_above_it():
+    """The sum of two tags is the best single one, and so comes first, though the third tag then adds more."""
+    random = np.random.default_rng(0)
+    a, b = random.standard_normal((2, 2000))
+    x = np.column_stack([a + b, b, random.standard_normal(2000)])
+    first, second, useless = rank_tags(REGRESSION, table(x, a)).tags
+    assert (first.tag, second.tag, useless.adds) == ("x0", "x1", 0)
+    assert first.adds == pytest.approx(first.alone) == pytest.approx(1 - 0.5**0.5, abs=0.03)
+    assert second.adds == pytest.approx(0.5**0.5, abs=0.03)
+
+
+def test_a_fault_code_among_the_labels_is_named_and_left_out():
+    x, y = plant(60, 3)
+    y[17] = -9999
+    ranking = rank_tags(REGRESSION, table(x, y))
+    assert [(code.tag, code.value, code.rows) for code in ranking.fault_codes] == [("target", -9999, 1)]
+    assert ranking.labels == 59

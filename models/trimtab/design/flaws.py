@@ -1,5 +1,6 @@
 """What is wrong with tags, whatever the model: dead tags, fault codes, duplicates and copies of the target."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ _LEAST_ROWS = 20
 _DEAD_SHARE = 0.25
 _LEAST_DISTINCT = 20
 _CANDIDATES = 5
+_LEAST_REPEATS, _LEAST_LAB_REPEATS, _LEAST_LAB_DISTINCT = 5, 2, 6
+_USUAL_CODE = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?|-?3276[78]|65535")
 _ALIKE = 0.9999
 """Sensors on one stream correlate less than this. Only one signal under two names, or in two units, reaches it."""
 _MOST_CELLS = 2_000_000
@@ -65,18 +68,35 @@ def fault_codes(table: Table, skip: Sequence[str] = ()) -> list[FaultCode]:
         FaultCode(tag=tag, value=value, rows=rows)
         for tag, column in zip(table.tags, table.values.T, strict=True)
         if tag not in skip
-        for value, rows in _codes(column[np.isfinite(column)])
+        for value, rows in _codes(column[np.isfinite(column)], _LEAST_DISTINCT, _LEAST_REPEATS)
     ]
 
 
-def _codes(readings: Floats) -> list[tuple[float, int]]:
+def lab_fault_codes(analysis: str, results: Floats) -> list[FaultCode]:
+    """A lab has few results, so there a far number need only come twice, if it is as round as a code."""
+    return [
+        FaultCode(tag=analysis, value=value, rows=rows)
+        for value, rows in _codes(results, _LEAST_LAB_DISTINCT, _LEAST_LAB_REPEATS)
+        if value.is_integer() or _is_usual_code(value)
+    ]
+
+
+def _is_usual_code(value: float) -> bool:
+    return bool(_USUAL_CODE.fullmatch(f"{value:.12g}"))
+
+
+def _codes(readings: Floats, least_distinct: int, least_repeats: int) -> list[tuple[float, int]]:
     values, counts = np.unique(readings, return_counts=True)
-    if len(values) < _LEAST_DISTINCT:
+    if len(values) < least_distinct:
         return []
     # A historian that holds its readings repeats every value, so repeats count in runs.
     run = np.median(np.diff(np.flatnonzero(np.diff(readings, prepend=np.nan, append=np.nan) != 0)))
     gaps = np.diff(values, prepend=-np.inf, append=np.inf)
-    distances = np.where(counts >= 5 * run, np.minimum(gaps[:-1], gaps[1:]), 0)
+    suspect = counts >= least_repeats * run
+    # The usual codes lie beyond a tag's readings, and once is enough for them.
+    for end in (0, 1, -2, -1):
+        suspect[end] |= _is_usual_code(values.item(end))
+    distances = np.where(suspect, np.minimum(gaps[:-1], gaps[1:]), 0)
     codes = []
     for index in np.argsort(-distances, kind="stable")[:_CANDIDATES].tolist():
         low, high = np.percentile(readings[readings != values[index]], [25, 75])

@@ -13,14 +13,24 @@ from trimtab.base.errors import InputError, Warnings
 from trimtab.base.layout import Layout, as_measured
 from trimtab.base.readings import Label, LabResult, Readings, Table
 from trimtab.base.rows import Rows, Status
-from trimtab.design.flaws import DeadTag, Duplicate, FaultCode, copies_of_target, dead_tags, duplicates, fault_codes
-from trimtab.design.selection import Selection, select
+from trimtab.design.flaws import (
+    DeadTag,
+    Duplicate,
+    FaultCode,
+    copies_of_target,
+    dead_tags,
+    duplicates,
+    fault_codes,
+    lab_fault_codes,
+)
+from trimtab.design.selection import MOST_STEPS, Selection, select
 from trimtab.engine.engine import numbered
 from trimtab.evaluation.schedule import plan
 from trimtab.evaluation.validation import check_classes, checked_results, checked_table
 from trimtab.feed.feed import Feed, admit
 from trimtab.feed.grid import no_stored_rows
 from trimtab.feed.intake import features_of
+from trimtab.labels.overlap import check_period
 
 LEAST_LABELS = 20
 _MOST_LABELS, _MOST_CELLS = 5000, 1_000_000
@@ -36,14 +46,14 @@ class RankedTag:
 
     tag: str
     adds: float
-    """By how much it lowers the error beside the tags that were chosen before it; 0 if no more than by chance."""
+    """By how much it lowers the error beside the tags that are listed before it; 0 if no more than by chance."""
     alone: float
 
 
 @dataclass(frozen=True)
 class Ranking:
     tags: list[RankedTag]
-    """Best first, without dead tags, duplicates and copies. Empty if there are too few labels."""
+    """In the order of their choosing, without dead tags, duplicates and copies. Empty if there are too few labels."""
     labels: int
     delay_rows: int
     """How much earlier than `labels.dead_time` says the readings were taken, because they did best then."""
@@ -62,6 +72,8 @@ def rank_tags(config: Mapping[str, Any] | ModelConfig, readings: Readings, *, la
     admitted = admit(Feed(), readings, config, no_stored_rows, warnings, flush=True)
     if not len(admitted.rows):
         raise InputError("There are no rows to rank tags by.")
+    if not admitted.labels:
+        check_period(lab, admitted.rows.times)
     if config.task == "classification":
         check_classes([*admitted.labels, *lab])
     samples = [sample for sample in plan(admitted, lab, config, warnings).truth if sample.rows]
@@ -86,6 +98,10 @@ def rank_rows(config: ModelConfig, rows: Rows, labelled: Sequence[tuple[int, Lab
     inputs = Table(layout.inputs, x[running])
     dead, twins = dead_tags(inputs), duplicates(inputs) if len(inputs) else []
 
+    if config.task == "regression":
+        of_lab = lab_fault_codes(config.target, np.array([label for _, label in labelled], np.float64))
+        labelled = [pair for pair in labelled if all(pair[1] != code.value for code in of_lab)]
+        codes += of_lab
     most = min(_MOST_LABELS, _MOST_CELLS // max(len(layout.inputs), 1))
     fit = [pair for pair in labelled if config.transform != "log" or float(pair[1]) > 0]
     newest = sorted(fit, key=lambda pair: pair[0])[-most:]
@@ -124,24 +140,27 @@ def _ranked(
     standard = np.column_stack([np.empty((len(x), 0)), *map(_standardised, x.T)])
     sums, y = np.cumsum(np.vstack([np.zeros(len(tags)), standard]), axis=0), without_level(y, _WANDERING)[0]
 
-    def selected(delay: int, **limits: int) -> Selection:
+    def selected(delay: int, most: int = MOST_STEPS, order: Sequence[int] = ()) -> Selection:
         stop = np.maximum(at + 1 - delay + delay // 4, 1)
         start = np.maximum(stop - 1 - delay // 2, 0)
         means = (sums[stop] - sums[start]) / (stop - start)[:, None]
         # A smooth V beside each reading lets the regression bend.
         columns = np.hstack([means, np.sqrt(1 + means**2), *flags.values()])
-        return select(without_level(columns, _WANDERING)[0], y, **limits)
+        return select(without_level(columns, _WANDERING)[0], y, most, order)
 
     left = {delay: selected(delay, most=6).left for delay in _DELAYS if delay < len(x) / 4}
     delay = min(left, key=left.__getitem__)
     delay = delay if left[delay] < _CLEARLY_BETTER * left[0] else 0
     selection, adds, alone = selected(delay), dict.fromkeys(owners, 0.0), dict.fromkeys(owners, 0.0)
-    for column, fall in selection.steps:
+    chosen = list(dict.fromkeys(owners[column] for column, _ in selection.steps))
+    # A tag's columns are taken together, so that what it adds is beside whole tags.
+    order = sorted((column for column, _ in selection.steps), key=lambda column: chosen.index(owners[column]))
+    for column, fall in selected(delay, len(order), order).steps if order else ():
         adds[owners[column]] += fall
     for tag, fall in zip(owners, selection.alone.tolist(), strict=True):
         alone[tag] = max(alone[tag], fall)
-    ranked = [RankedTag(tag=tag, adds=adds[tag], alone=alone[tag]) for tag in adds]
-    return sorted(ranked, key=lambda one: (-one.adds, -one.alone)), delay
+    others = sorted((tag for tag in alone if tag not in chosen), key=lambda tag: -alone[tag])
+    return [RankedTag(tag=tag, adds=max(adds[tag], 0.0), alone=alone[tag]) for tag in (*chosen, *others)], delay
 
 
 def _held(column: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Forward selection of columns, by the error on stretches of time that a fit has not seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from trimtab.base.arrays import Floats
 from trimtab.strategies.xvselect import contiguous_blocks
 
 _FOLDS = 5
-_MOST_STEPS = 30
+MOST_STEPS = 30
 _LEAST_FALL = 0.01
 _SPENT = 1e-6
 """The share of a column's variance below which the chosen ones have left nothing of it."""
@@ -19,14 +20,17 @@ class Selection:
     """Errors are root mean squares, as shares of that without any column."""
 
     steps: list[tuple[int, float]]
-    """Each chosen column, and by how much it lowered the error."""
+    """Each chosen column, and by how much it lowered the error beside those before it."""
     alone: Floats
     """By how much each column would lower the error by itself."""
     left: float
 
 
-def select(x: Floats, y: Floats, most: int = _MOST_STEPS) -> Selection:
-    """`y` has one column or several. Neither has a level left, so the fits need no intercept."""
+def select(x: Floats, y: Floats, most: int = MOST_STEPS, order: Sequence[int] = ()) -> Selection:
+    """`y` has one column or several. Neither has a level left, so the fits need no intercept.
+
+    The columns in `order` are taken first, whether they help or not.
+    """
     blocks, width = contiguous_blocks(len(y), _FOLDS), x.shape[1]
     folds = [np.hstack([x, y]) for _ in blocks]
     floor, whole = _SPENT * (x * x).sum(axis=0) + 1e-300, float((y * y).sum()) + 1e-300
@@ -39,9 +43,12 @@ def select(x: Floats, y: Floats, most: int = _MOST_STEPS) -> Selection:
         totals = after.sum(axis=0)
         alone = 1 - np.sqrt(totals / whole) if alone is None else alone
         helps = (totals < (1 - chance) * errors.sum()) & ((after < errors[:, None]).sum(axis=0) > _FOLDS // 2)
-        if not helps.any() or errors.sum() < 1e-12 * whole:
+        if len(steps) < len(order):
+            column = order[len(steps)]
+        elif helps.any() and errors.sum() >= 1e-12 * whole:
+            column = int(np.where(helps, totals, np.inf).argmin())
+        else:
             break
-        column = int(np.where(helps, totals, np.inf).argmin())
         steps.append((column, float(np.sqrt(errors.sum() / whole) - np.sqrt(totals[column] / whole))))
         errors = after[:, column]
         for fold, block in zip(folds, blocks, strict=True):

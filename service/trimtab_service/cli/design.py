@@ -31,6 +31,7 @@ def rank(
     from trimtab.design.ranking import rank_tags
 
     config = options.load_config(config_file, settings).model_copy(update={"features": None})
+    options.warn_if_swapped(file, lab, config)
     ranking = rank_tags(config, options.read_file(file, config), lab=options.read_lab_file(lab, config))
     if as_json:
         typer.echo(orjson.dumps(ranking))
@@ -76,6 +77,7 @@ def equation(
     from trimtab_service.ingest.batches import read_batch
 
     config = options.load_config(config_file, settings)
+    options.warn_if_swapped(file, lab, config)
     warnings = Warnings()
     upload = read_batch(file.read_bytes(), config, warnings)
     options.print_warnings(warnings.as_list())

@@ -115,6 +115,14 @@ def read_file(path: Path, config: ModelConfig, warnings: Warnings | None = None)
         return read_batch(path.read_bytes(), as_new_model(config), own).readings
 
 
+def warn_if_swapped(file: Path, lab: Path | None, config: ModelConfig) -> None:
+    """Before they are read, because it explains whatever else is then said of them."""
+    from trimtab_service.ingest.swapped import SWAPPED, seem_swapped
+
+    if lab is not None and seem_swapped(file.read_bytes(), lab.read_bytes(), config):
+        print_warnings([Notice(code="files_swapped", message=f"{SWAPPED} Give the lab's file after --lab.", count=1)])
+
+
 def read_lab_file(path: Path | None, config: ModelConfig, warnings: Warnings | None = None) -> list[LabResult]:
     from trimtab_service.ingest.labels import read_labels
 

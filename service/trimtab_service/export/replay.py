@@ -43,12 +43,14 @@ def posts(
     label_delay: int = 0,
     others: Sequence[LabResult] | None = None,
     category_names: Mapping[float, str] | None = None,
+    other_columns: Sequence[LabResult] = (),
 ) -> Iterator[Post]:
     """Each label goes out when a backtest with this `label_delay` reveals it.
 
     `chunk` is the rows in a request: by default a learning batch, or several if the file is long. `others` is for a
-    shared feed: the results of its other analyses, after which every line says whose it is. A batch's id comes from
-    its content, so a replay that was cut off can simply be run again.
+    shared feed: the results of its other analyses, after which every line says whose it is. So is
+    `other_columns`: the labels in the file's other columns of classes, which follow the batch that holds their row.
+    A batch's id comes from its content, so a replay that was cut off can simply be run again.
     """
     admitted = admit(Feed(), readings, config, no_stored_rows, Warnings(), flush=True)
     if label_delay:
@@ -68,8 +70,12 @@ def posts(
 
     every = max(math.ceil(len(stops) / _MOST_BATCHES), 1)
     cuts = {0, total, *due, *(() if chunk else (sent[stop] for stop in stops[every - 1 :: every]))}
+    ends = sorted(cuts)
+    for result in other_columns:
+        rows_before = feed.places.searchsorted(result.row if result.sampled_at is None else result.sampled_at)
+        due[ends[bisect_left(ends, min(rows_before + 1, total))]].append(result)
     chunk = chunk or max(_MOST_CELLS // (len(readings.tags) + 1), 1)
-    for first, end in pairwise([0, *sorted(cuts)]):
+    for first, end in pairwise([0, *ends]):
         for start in range(first, end, chunk):
             stop = min(start + chunk, end)
             body = feed.between(start, stop)

@@ -46,13 +46,15 @@ def run_step(step: Step, trial: Trial, say: Say) -> None:
     if step == "backtest":
         say({"type": "result", **try_model(config, recording, trial.late, warnings.as_list(), _throttled(say))})
         return
-    others = None
+    others, columns = None, []
     if trial.shared:
+        columns = source.other_classes(config)
         own, every = by_analysis(recording.lab), by_analysis(source.every_result(config, warnings))
         others = [result for analysis, results in every.items() if analysis not in own for result in results]
     delay = label_delay(trial.late, recording.readings, config)
     readings, lab, names = recording.readings, recording.lab, recording.category_names
-    for post in posts(readings, lab, config, label_delay=delay, others=others, category_names=names):
+    sent = posts(readings, lab, config, label_delay=delay, others=others, category_names=names, other_columns=columns)
+    for post in sent:
         say({"type": "post", **vars(post), "body": orjson.Fragment(post.body)})
     say({"type": "result"})
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from trimtab.base.config import ModelConfig
 from trimtab.base.errors import InputError, Warnings
-from trimtab.base.readings import Events, LabResult
+from trimtab.base.limits import MAX_CLASSES
+from trimtab.base.readings import LabResult, Table
+from trimtab.feed.feed import inline_labels
 from trimtab.feed.grid import as_rows
 from trimtab_service.core.preview.survey import Contents
 from trimtab_service.core.preview.trial import Recording
-from trimtab_service.ingest.batches import read_batch
+from trimtab_service.ingest.batches import Upload, read_batch
 from trimtab_service.ingest.labels import read_every_label, read_labels
+from trimtab_service.ingest.swapped import SWAPPED, seem_swapped
 
 _NO_TARGET = "(no target yet)"
 _MOST_REREADS = 10
@@ -25,13 +28,17 @@ class Files:
     lab: bytes
 
     def contents(self, config: ModelConfig, warnings: Warnings) -> Contents:
-        upload = read_batch(self.export, config.model_copy(update={"target": _NO_TARGET}), warnings)
-        table = as_rows(upload.readings, config, warnings)
-        # Classes such as Fail and Bad are also a historian's words for a fault, unless their column is the target.
-        empty = [tag for tag, values in zip(table.tags, table.values.T, strict=True) if np.isnan(values).all()]
-        suspects = [*upload.quality_columns, *reversed(empty)][:_MOST_REREADS]
-        texts = [*upload.text_columns, *(name for name in suspects if self._holds_classes(name, config))]
-        return Contents(table=table, text_columns=texts, lab=self.every_result(config, warnings))
+        if swapped := seem_swapped(self.export, self.lab, config):
+            warnings.add("files_swapped", SWAPPED)
+        try:
+            upload, table = self._every_column(config, warnings)
+            lab = self.every_result(config, warnings)
+        except InputError as error:
+            if swapped:
+                raise InputError(f"{SWAPPED} As they were given, they cannot be read. {error}") from None
+            raise
+        texts = [*upload.text_columns, *(name for name in _suspects(upload, table) if self._classes_in(name, config))]
+        return Contents(table=table, text_columns=texts, lab=lab)
 
     def recording(self, config: ModelConfig, warnings: Warnings, from_lab: bool) -> Recording:
         upload = read_batch(self.export, config, warnings)
@@ -48,11 +55,29 @@ class Files:
                 raise InputError("It holds no results. Check the span and the analyses that were exported.")
         return results
 
-    def _holds_classes(self, column: str, config: ModelConfig) -> bool:
+    def other_classes(self, config: ModelConfig) -> list[LabResult]:
+        """The labels in each column of classes but the target. Readings hold no text, so they travel as results."""
+        upload, table = self._every_column(config, Warnings())
+        columns = [*upload.text_columns[:_MOST_REREADS], *_suspects(upload, table)]
+        others = [name for name in columns if name.casefold() != config.target.casefold()]
+        return [result for name in others for result in self._classes_in(name, config)]
+
+    def _every_column(self, config: ModelConfig, warnings: Warnings) -> tuple[Upload, Table]:
+        upload = read_batch(self.export, config.model_copy(update={"target": _NO_TARGET}), warnings)
+        return upload, as_rows(upload.readings, config, warnings)
+
+    def _classes_in(self, column: str, config: ModelConfig) -> list[LabResult]:
+        """Nothing if the column holds one word throughout, or free comments."""
         aimed = config.model_copy(update={"target": column, "task": "classification"})
-        readings = read_batch(self.export, aimed, Warnings()).readings
-        labels = [label for _, label in readings.targets] if isinstance(readings, Events) else readings.targets or ()
-        return len({label for label in labels if isinstance(label, str)}) > 1
+        labels = inline_labels(read_batch(self.export, aimed, Warnings()).readings, 0)
+        classes = {label.value for label in labels if isinstance(label.value, str)}
+        return [replace(label, analysis=column) for label in labels] if 1 < len(classes) <= MAX_CLASSES else []
+
+
+def _suspects(upload: Upload, table: Table) -> list[str]:
+    """Classes such as Fail and Bad are also a historian's words for a fault, unless their column is the target."""
+    empty = [tag for tag, values in zip(table.tags, table.values.T, strict=True) if np.isnan(values).all()]
+    return [*upload.quality_columns, *reversed(empty)][:_MOST_REREADS]
 
 
 @contextmanager

@@ -94,6 +94,12 @@ class AnalyserConfig(Section):
     """How far it may drift from the lab before it is set aside. By default, the lab results' standard deviation."""
 
 
+def _check_some_feature(tags: tuple[str, ...]) -> tuple[str, ...]:
+    if not tags:
+        raise ValueError("no tag is chosen to predict from. Choose at least one")
+    return tags
+
+
 def _check_derived(derived: dict[str, str]) -> dict[str, str]:
     for name, expression in parse_all(derived).items():
         if not tags_in(expression):
@@ -141,7 +147,7 @@ class ModelConfig(Section):
     """The column or tag that holds labels."""
     feed: Annotated[str, Field(pattern=NAME_PATTERN)] | None = None
     """The shared feed that the model reads. Without it, the model has a feed of its own."""
-    features: Annotated[tuple[Name, ...], Field(min_length=1, max_length=MAX_TAGS)] | None = None
+    features: Annotated[Names, AfterValidator(_check_some_feature)] | None = None
     """The tags to use. By default, all that come before the first fit."""
     derived: Annotated[dict[Name, str], Field(max_length=MAX_DERIVED), AfterValidator(_check_derived)] = {}
     """Further inputs, computed from tags: {NAME: EXPRESSION}."""

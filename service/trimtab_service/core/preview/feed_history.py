@@ -45,6 +45,10 @@ class FeedHistory:
     def every_result(self, config: ModelConfig, warnings: Warnings) -> list[LabResult]:
         return self.lab
 
+    def other_classes(self, config: ModelConfig) -> list[LabResult]:
+        """A feed has kept its columns of classes among its results."""
+        return []
+
     def _tell_of_older_rows(self, warnings: Warnings) -> None:
         if self.older_rows:
             warnings.add("older_rows", f"Only the newest {len(self.table):,} rows are tried. A model learns from all.")

@@ -9,8 +9,9 @@ from trimtab.base.algorithm import Task
 from trimtab.base.arrays import Floats, Ints
 from trimtab.base.errors import Notice
 from trimtab.base.readings import LabResult, Table
-from trimtab.design.flaws import FaultCode, dead_tags, duplicates, fault_codes
+from trimtab.design.flaws import FaultCode, dead_tags, duplicates, fault_codes, lab_fault_codes
 from trimtab.labels.identity import latest
+from trimtab.labels.overlap import other_period
 from trimtab_service.export.replay import by_analysis
 
 _PREVIEW_ROWS, _PREVIEW_TAGS, _TREND_POINTS = 8, 30, 40
@@ -71,6 +72,7 @@ class AnalysisSurvey:
     withdrawn: int
     bounds: int
     task: Task
+    fault_codes: list[FaultCode]
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,8 @@ def survey(contents: Contents, categories: Collection[str], warnings: list[Notic
     dead |= dict.fromkeys(contents.text_columns, "holds text, not numbers")
     originals = {found.tag: found.original for found in duplicates(table)}
     analyses = by_analysis(contents.lab)
+    if complaint := other_period(contents.lab, table.times):
+        warnings = [Notice(code="other_period", message=complaint, count=1), *warnings]
     several_points = len({point for _, point in analyses}) > 1
     return Survey(
         rows=len(table),
@@ -152,7 +156,8 @@ def _analysis(lines: Sequence[LabResult], table: Table, several_points: bool) ->
     standing = latest(lines).values()
     given = [result for result in standing if result.value is not None]
     measured = [result for result in given if result.qualifier not in ("<", ">")]
-    numbers = [result.value for result in measured if not isinstance(result.value, str | bool)]
+    numbers = np.array([result.value for result in measured if not isinstance(result.value, str | bool)], np.float64)
+    task: Task = "classification" if 2 * len(numbers) < len(measured) else _likely_task(numbers)
 
     def covered(result: LabResult) -> bool:
         if result.row is not None:
@@ -170,5 +175,6 @@ def _analysis(lines: Sequence[LabResult], table: Table, several_points: bool) ->
         repeats=len(lines) - len(standing),
         withdrawn=len(standing) - len(given),
         bounds=len(given) - len(measured),
-        task="classification" if 2 * len(numbers) < len(measured) else _likely_task(np.array(numbers, np.float64)),
+        task=task,
+        fault_codes=lab_fault_codes(lines[0].analysis or "the results", numbers) if task == "regression" else [],
     )
