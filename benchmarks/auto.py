@@ -1,4 +1,4 @@
-"""The default regressor against its first edition, the paper, plant practice, LightGBM and River.
+"""The default regressor against the paper, plant practice, LightGBM and River.
 
 Usage: python -m benchmarks.auto [lab] [delays] [column] [paper] [faults] [speed] [size]; all parts by default.
 """
@@ -17,7 +17,6 @@ from benchmarks import column as simulated
 from benchmarks.auto_peers import boosted_error, river_forest
 from benchmarks.common import as_table, cpu_seconds, data_set, model_seconds, print_table
 from trimtab.algorithms.plant_regressor import PlantRegressor
-from trimtab.algorithms.regression_bank import RegressionBank
 from trimtab.base import snapshot
 from trimtab.base.arrays import Bools, Floats, Ints
 from trimtab.base.rows import Rows
@@ -37,10 +36,10 @@ def plant(name: str, rows: int | None = None) -> tuple[Floats, Floats]:
     return data_set(f"regression/{name}", rows)
 
 
-def run(x: Floats, y: Floats, every: int | None = None, edition: int = 2, **config: Any) -> Backtest:
+def run(x: Floats, y: Floats, every: int | None = None, **config: Any) -> Backtest:
     """With `every`, one row in so many has a label, which comes half that many rows late; else they come in batches."""
     table = replace(as_table(x, y), targets=[None if np.isnan(value) else value for value in y.tolist()])
-    settings = {"task": "regression", "edition": edition, **config}
+    settings = {"task": "regression", **config}
     batch = None if every else config.get("batch_size", 50)
     return backtest(settings, table, label_every=every, label_delay=(every or 0) // 2, label_batch=batch)
 
@@ -83,18 +82,14 @@ def lab() -> None:
         ratios = {}
         for name in PLANTS:
             x, y = plant(name, 6000)
-            new, old = run(x, y, every), run(x, y, every, edition=1)
+            new = run(x, y, every)
             rows = np.flatnonzero(new.scored)
             unusual = most_unusual(x, rows, every)
-            ratios[name] = (
-                new.loss / old.loss,
-                min(new.summary()["baselines"].values()) / old.loss,
-                boosted(x, y, every, new.scored) / old.loss,
-                interval_score(new) / interval_score(old),
-                *(coverage(new, rows), coverage(new, unusual), coverage(old, unusual)),
-            )
-        header = ("auto", "Plant baseline", "LightGBM", "Interval score", "Coverage", "On unusual rows", "Edition 1's")
-        print_ratios(f"A label in {every}: over edition 1", header, ratios)
+            baseline = min(new.summary()["baselines"].values())
+            errors = new.loss, boosted(x, y, every, new.scored), interval_score(new)
+            ratios[name] = (*(error / baseline for error in errors), coverage(new, rows), coverage(new, unusual))
+        header = ("auto", "LightGBM", "Interval score", "Coverage", "On unusual rows")
+        print_ratios(f"A label in {every}: over the plant baseline's MAE", header, ratios)
 
 
 def stretched(name: str, delay: int, noise: float) -> tuple[Floats, Floats]:
@@ -107,18 +102,17 @@ def stretched(name: str, delay: int, noise: float) -> tuple[Floats, Floats]:
 
 
 def delays(cases: Sequence[tuple[int, float]] = ((0, 0), (60, 0), (15, 0.1), (150, 0.1), (400, 0.1))) -> None:
-    plain = {name: run(*plant(name, 3000), 10, edition=1).loss for name in PLANTS}
+    plain = {name: run(*plant(name, 3000), 10).loss for name in PLANTS}
     for delay, noise in cases:
         ratios, found = {}, []
         for name in PLANTS:
             x, y = stretched(name, delay, noise)
             new = run(x, y, 100, batch_size=100)
-            peers = [] if noise else [run(x, y, 100, edition=1, batch_size=100).loss]
-            peers += [boosted(x, y, 100, new.scored)] if delay == 60 else []
+            peers = [boosted(x, y, 100, new.scored)] if delay == 60 else []
             ratios[name] = [loss / plain[name] for loss in (new.loss, *peers)]
             found.append(new.dead_time_rows)
-        title = f"Each row ten times, {delay} rows of dead time, noise {noise}: over edition 1 on the plain rows"
-        print_ratios(title, ("auto", "Edition 1", "LightGBM")[: 1 + len(peers)], ratios)
+        title = f"Each row ten times, {delay} rows of dead time, noise {noise}: over auto on the plain rows"
+        print_ratios(title, ("auto", "LightGBM")[: 1 + len(peers)], ratios)
         print(f"\nDead times found: {found}")
 
 
@@ -127,14 +121,14 @@ def column() -> None:
     for seed in (1, 2):
         record = simulated.simulate(seed=seed)
         config = {"task": "regression", "batch_size": 500}
-        new, old = (backtest({**config, "edition": edition}, record.readings, lab=record.lab) for edition in (2, 1))
+        new = backtest(config, record.readings, lab=record.lab)
         rows = np.arange(len(record.truth) // 5, len(record.truth), 7)
         labelled = np.arange(simulated.LAB_EVERY - 1, len(record.truth), simulated.LAB_EVERY)
         labels, truth = np.array([result.value for result in record.lab]), record.truth[rows]
-        errors = [np.abs(result.predicted[rows] - truth).mean() for result in (new, old)]
+        errors = [np.abs(new.predicted[rows] - truth).mean()]
         errors.append(boosted_error(record.readings.values, labelled, labels, simulated.LAB_DELAY, rows, truth))
         lines.append((seed, new.dead_time_rows, *(f"{error:.3f}" for error in errors)))
-    print_table("The simulated column: MAE", ("Seed", "Dead time found", "auto", "Edition 1", "LightGBM"), lines)
+    print_table("The simulated column: MAE", ("Seed", "Dead time found", "auto", "LightGBM"), lines)
 
 
 def paper() -> None:
@@ -180,24 +174,20 @@ def speed() -> None:
     run(x[:400], y[:400], 10)
     rate, error = river_forest(x, y, 50)
     lines: list[tuple[str, ...]] = [("River's ARFRegressor", f"{error:.4f}", "1", "")]
-    for edition, adapter in ((2, PlantRegressor), (1, RegressionBank)):
-        seconds, result = cpu_seconds(partial(run, x, y, edition=edition), 5)
-        with model_seconds(adapter) as spent:
-            run(x, y, edition=edition)
-        speeds = (f"{len(y) / part / rate:.0f}" for part in (sum(spent), seconds))
-        lines.append((f"Edition {edition}", f"{result.loss:.4f}", *speeds))
+    seconds, result = cpu_seconds(partial(run, x, y), 5)
+    with model_seconds(PlantRegressor) as spent:
+        run(x, y)
+    lines.append(("auto", f"{result.loss:.4f}", *(f"{len(y) / part / rate:.0f}" for part in (sum(spent), seconds))))
     print_table("Dense labels on the debutanizer", ("Model", "MAE", "The model's speed", "The backtest's"), lines)
 
     x, y = simulated.Column().run(np.zeros(6200))
-    costs = []
-    for edition in (2, 1):
-        result = run(x[:6000], y[:6000], 20, edition)
-        state = result._state
-        engine = Engine(result.config, state.predictor.tags)
-        predict = partial(engine.predict, state.predictor, state.histories)
-        one, many = (partial(predict, _next_rows(engine, 6000, x[6000:stop])) for stop in (6001, 6200))
-        costs.append((edition, f"{1e6 * cpu_seconds(one, 200)[0]:.0f}", f"{1e6 * cpu_seconds(many, 10)[0] / 200:.0f}"))
-    print_table("CPU microseconds to predict a row of 40 tags", ("Edition", "Alone", "Among 200"), costs)
+    result = run(x[:6000], y[:6000], 20)
+    state = result._state
+    engine = Engine(result.config, state.predictor.tags)
+    predict = partial(engine.predict, state.predictor, state.histories)
+    one, many = (partial(predict, _next_rows(engine, 6000, x[6000:stop])) for stop in (6001, 6200))
+    costs = f"{1e6 * cpu_seconds(one, 200)[0]:.0f}", f"{1e6 * cpu_seconds(many, 10)[0] / 200:.0f}"
+    print_table("CPU microseconds to predict a row of 40 tags", ("Alone", "Among 200"), [costs])
 
 
 def size() -> None:

@@ -1,4 +1,4 @@
-"""The default classifier against River's ensembles, and against its own first edition.
+"""The default classifier against River's ensembles.
 
 Usage: python -m benchmarks.classifiers [accuracy] [speed] [schedules] [dead_time]; all parts by default.
 """
@@ -23,9 +23,9 @@ BATCH = 50
 STREAMS = ("elec2", "power_italy", "gas_sensor_drift")
 
 
-def run(x: Floats, y: NDArray[Any], edition: int = 2, batch_size: int = BATCH, **labels: Any) -> Backtest:
+def run(x: Floats, y: NDArray[Any], batch_size: int = BATCH, **labels: Any) -> Backtest:
     labels = labels or {"label_batch": batch_size}
-    return backtest({"task": "classification", "edition": edition, "batch_size": batch_size}, as_table(x, y), **labels)
+    return backtest({"task": "classification", "batch_size": batch_size}, as_table(x, y), **labels)
 
 
 def percent(result: Backtest, baseline: str | None = None) -> str:
@@ -51,17 +51,13 @@ def speed() -> None:
     for name in (*STREAMS, "occupancy"):
         x, y = data_set(f"classification/{name}")
         right, peer = river_classifiers.run("ARF", False, 10, x, y, BATCH)
-        cells, row = [name, f"{100 * right:.1f}"], []
-        for edition in (1, 2):
-            run(x[:1500], y[:1500], edition)
-            with model_seconds(ClassifierBank) as spent:
-                seconds, result = cpu_seconds(partial(run, x, y, edition))
-            cells.append(percent(result))
-            row += [peer / sum(spent), peer / seconds]
-        ratios.append(row)
-        lines.append([*cells, *(f"{ratio:.1f}" for ratio in row)])
-    lines.append(["Geometric mean", "", "", "", *(f"{ratio:.1f}" for ratio in np.exp(np.log(ratios).mean(axis=0)))])
-    header = ("Stream", "ARF %", "Edition 1 %", "auto %", "Edition 1: model", "backtest", "auto: model", "backtest")
+        run(x[:1500], y[:1500])
+        with model_seconds(ClassifierBank) as spent:
+            seconds, result = cpu_seconds(partial(run, x, y))
+        ratios.append([peer / sum(spent), peer / seconds])
+        lines.append([name, f"{100 * right:.1f}", percent(result), *(f"{ratio:.1f}" for ratio in ratios[-1])])
+    lines.append(["Geometric mean", "", "", *(f"{ratio:.1f}" for ratio in np.exp(np.log(ratios).mean(axis=0)))])
+    header = ("Stream", "ARF %", "auto %", "auto: model", "backtest")
     print_table("Accuracy, and speed in times that of River's ARF", header, lines)
 
 
@@ -83,9 +79,9 @@ def dead_time() -> None:
     for delay in (0, 15, 90, 400):
         x = lfilter([1], [1, -0.95], np.random.default_rng(delay).normal(size=(rows + delay, 10)), axis=0)
         y = x[:rows, 0] + x[:rows, 1] > 0
-        first, ours = (run(x[delay:].copy(), y, edition, label_every=40, label_delay=20) for edition in (1, 2))
-        lines.append((delay, ours.summary()["dead_time_rows"], percent(first), percent(ours)))
-    print_table("An undeclared dead time", ("True, in rows", "Found", "Edition 1 %", "auto %"), lines)
+        ours = run(x[delay:].copy(), y, label_every=40, label_delay=20)
+        lines.append((delay, ours.summary()["dead_time_rows"], percent(ours)))
+    print_table("An undeclared dead time", ("True, in rows", "Found", "auto %"), lines)
 
 
 if __name__ == "__main__":

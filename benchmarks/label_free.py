@@ -66,15 +66,15 @@ def real() -> None:
 
 
 def guard() -> None:
-    """A frozen model, the default, and the guard of edition 1, which takes every boundary to move."""
+    """A frozen model, the default, and a model that is told that its boundary moves."""
     for kind, made in (("Fixed limits", FIXED), ("Moving classes", MOVING), ("Undecidable", UNDECIDABLE)):
         lines = []
         for name, stream in made.items():
             data = stream(np.random.default_rng(7))
-            frozen, default, first = run(data, 500, {"mode": "off"}), run(data, 500, {}), run(data, 500, {}, edition=1)
-            gains = (f"{accuracy(result) - accuracy(frozen):+.1f}" for result in (default, first))
+            frozen, default, moving = (run(data, 500, one) for one in ({"mode": "off"}, {}, {"boundary": "moving"}))
+            gains = (f"{accuracy(result) - accuracy(frozen):+.1f}" for result in (default, moving))
             lines.append([name, f"{accuracy(frozen):.1f}", *gains, last_reason(default)])
-        header = ["Stream", "off", "default", "edition 1", "The default's last reason"]
+        header = ["Stream", "off", "default", "moving", "The default's last reason"]
         print_table(f"{kind}, first 500 rows labelled: accuracy %, and points gained", header, lines)
 
 

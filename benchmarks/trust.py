@@ -219,10 +219,10 @@ def classes() -> None:
     lines = []
     for name in ("elec2", "power_italy", "occupancy", "gas_sensor_drift"):
         table = as_table(*data_set(f"classification/{name}", ROWS))
-        new, old = (backtest({"task": "classification", "edition": one}, table, label_every=10) for one in (2, 1))
+        new = backtest({"task": "classification"}, table, label_every=10)
         shares = (f"{100 * new.summary()[share]:.1f}" for share in ("doubtful_share", "warned_share", "accuracy"))
-        lines.append((name, *shares, f"{100 * (1 - old.loss):.1f}", new.labels_refused))
-    header = ("Data", "Doubtful %", "Warned %", "Accuracy %", "Edition 1", "Labels refused")
+        lines.append((name, *shares, new.labels_refused))
+    header = ("Data", "Doubtful %", "Warned %", "Accuracy %", "Labels refused")
     print_table("Classifiers on healthy data, a label in 10", header, lines)
 
 

@@ -127,7 +127,6 @@ def subjects():
         yield f"blast's {name}", partial(BaseLearner, lambda name=name: Blast().learners[name])
     for task in ("regression", "classification"):
         yield f"auto-{task}", partial(Configured, task=task)
-        yield f"auto-{task}-edition-1", partial(Configured, task=task, edition=1)
     for name in _OURS:
         algorithm = algorithm_class(name)()
         # Low caps, so that a short stream reaches them.

@@ -185,16 +185,11 @@ def bulk(options: Options) -> None:
     """100 rows in a request."""
     unit, requests = Unit(25), 100
     with _releases(options, unit) as releases:
-        ours = releases["This release"]
-        add_model(ours, "first", edition=1)
-        send(ours, "first", unit.history())
-        ours.settle("first")
-        seconds, models = [], [(ours, "first"), *((rig, "m") for rig in releases.values())]
+        seconds = []
         for turn in range(_ROUNDS):
             bodies = unit.requests(DAY + turn * requests * 100, requests * 100, 100)
-            seconds.append([_cost(rig, partial(send, rig, name, bodies), name) for rig, name in models])
-        first, default, *other = 1000 * np.median(seconds, axis=0) / requests
-        lines = {"CPU ms with the default model": [default, *other], "With a model of edition 1": [first, *other]}
+            seconds.append([_cost(rig, partial(send, rig, "m", bodies), "m") for rig in releases.values()])
+        lines = {"CPU ms with the default model": 1000 * np.median(seconds, axis=0) / requests}
         _compare("100 rows in a request", releases, lines)
 
 

@@ -107,7 +107,3 @@ def test_it_finds_a_dead_time_and_uses_it(rows, schedule):
 
 def test_it_finds_no_dead_time_where_there_is_none():
     assert classify(*delayed(3000, 0)).summary()["dead_time_rows"] == 0
-
-
-def test_a_stored_model_looks_for_no_dead_time():
-    assert classify(*delayed(1700, 90), {"edition": 1}).summary()["dead_time_rows"] == 0

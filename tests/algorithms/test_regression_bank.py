@@ -1,12 +1,8 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from tests.support import backtests
-from tests.support.backtests import plant
+from tests.support.backtests import plant, regress
 from tests.support.data import data_set
-from trimtab.algorithms.regression_bank.hold import Labels, OutlierGate
 from trimtab.algorithms.regression_bank.ridge import _FORGETTING, FITS, Moments, MomentsLog
 from trimtab.algorithms.regression_bank.selection import MAX_TAGS, select_tags
 from trimtab.base import snapshot
@@ -14,11 +10,6 @@ from trimtab.base import snapshot
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 LAB = {"label_every": 5, "label_delay": 3}
-
-
-def regress(x, y, config=(), **schedule):
-    """The bank on its own, as stored models have it."""
-    return backtests.regress(x, y, {"edition": 1, **dict(config)}, **schedule)
 
 
 def test_every_fit_is_the_weighted_ridge_regression():
@@ -46,34 +37,6 @@ def test_a_loaded_ledger_has_the_same_moments():
         assert snapshot.dumps(snapshot.loads(snapshot.dumps(ledger)).moments) == snapshot.dumps(ledger.moments)
 
 
-def admitted(values, trusted=False):
-    """What is learned as each label comes, where the model says 10 and is usually 0.1 off."""
-    gate, learned = OutlierGate(np.full(50, 0.1), 10.0), []
-    one = Labels(np.zeros((1, 3)), np.zeros(1), *[np.zeros(1, int)] * 2, np.array([trusted]), *[np.full(1, 10.0)] * 2)
-    for value in values:
-        gate, accepted = gate.admit(replace(one, y=np.array([float(value)])))
-        learned.append(accepted.y.tolist())
-    return learned
-
-
-@pytest.mark.parametrize(
-    ("values", "learned"),
-    [
-        pytest.param([10.4, 15, 10.1], [[10.4], [], [10.1]], id="a lone outlier stays held"),
-        pytest.param([15, 15.2, 15.1], [[], [15, 15.2], [15.1]], id="a second label confirms a step"),
-        pytest.param([15, 5, 10], [[], [], [10]], id="suspects that disagree confirm nothing"),
-        pytest.param([100, 101, 10], [[], [], [10]], id="two slipped decimal points are no step"),
-        pytest.param([1, 1, 1], [[], [], [1, 1, 1]], id="three are"),
-    ],
-)
-def test_the_hold_rule(values, learned):
-    assert admitted(values) == learned
-
-
-def test_a_label_released_by_a_person_is_learned():
-    assert admitted([100], trusted=True) == [[100]]
-
-
 def test_slipped_decimal_points_do_little_harm_even_among_the_first_labels():
     x, y = plant(1000)
     slipped = y.copy()
@@ -81,15 +44,6 @@ def test_slipped_decimal_points_do_little_harm_even_among_the_first_labels():
     result, clean = regress(x, slipped, **LAB), regress(x, y, **LAB)
     assert result.labels_held >= 4
     assert np.abs(result.predicted - y)[clean.scored].mean() < 1.1 * clean.loss
-
-
-@pytest.mark.parametrize("shift", [5, 1000])
-def test_a_real_level_shift_is_followed_within_a_few_labels(shift):
-    x, y = plant(800)
-    y[500:] += shift
-    result = regress(x, y, **LAB)
-    assert np.abs(result.predicted - y)[530:].mean() < 0.5 + 0.01 * shift
-    assert result.labels_held <= 3
 
 
 def test_a_changed_slope_is_relearned():

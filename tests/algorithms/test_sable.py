@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -202,21 +200,12 @@ def test_the_published_rules_hold_in_the_last_digits(name, params, strategy, cor
     assert found == pytest.approx(published, rel=0.05)
 
 
-@pytest.mark.parametrize("edition", [1, 2])
 @pytest.mark.parametrize("jitter", [1e-9, 1e-3])
-def test_a_standby_pump_that_starts_does_no_harm(edition, jitter):
+def test_a_standby_pump_that_starts_does_no_harm(jitter):
     batch = plane(0, 600, tags=2, level=10)
     x = np.c_[batch.x, 50.0 * (np.arange(600) >= 320) + jitter * np.random.default_rng(1).normal(size=600)]
-    result = regress(x, batch.y, {"algorithm": "sable", "edition": edition})
+    result = regress(x, batch.y, {"algorithm": "sable"})
     assert np.nanmax(np.abs(result.predicted - batch.y)) < 0.5 * batch.y.std()
-
-
-def test_a_state_stored_without_a_reach_gets_one():
-    sable, batch = Sable(), plane(0)
-    state = sable.start(Batch(batch.x * [1, 1, 1e-9], batch.y - 3 * batch.x[:, 2]))
-    (expert,) = state.experts
-    stored = replace(state, experts=(replace(expert, model=replace(expert.model, reach=None)),))
-    assert np.abs(sable.predict(stored, batch.x + 1)).max() < 20
 
 
 @pytest.mark.parametrize("name", ["debutanizer", "kamyr_digester"])

@@ -118,7 +118,7 @@ def test_two_samples_of_one_row_are_both_learned():
 def test_dead_time_and_window_choose_the_rows():
     lab = [LabResult(Y[row - 2 : row + 1].mean(), sampled_at=at(row + 7)) for row in range(4, 285, 5)]
     declared = run(lab, {"labels": {"dead_time": "7m", "window": "3m"}})
-    assert declared.loss < 0.2 * run(lab, {"edition": 1}).loss
+    assert declared.loss < 0.2 * run(lab, {"algorithm": "steady"}).loss
 
 
 def test_results_without_times_are_flagged_unless_a_delay_is_given():

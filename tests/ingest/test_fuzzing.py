@@ -52,7 +52,6 @@ CONFIGS = [
         {"task": "regression", "target": "21TI104.PV", "input": {"interval": "1m", "max_hold": "2m", "missing": [0]}},
         {
             "task": "regression",
-            "edition": 2,
             "input": {"time_format": "%Y-%m-%d %H%M", "quality": [1], "header_row": 1},
         },
         {"task": "regression", "features": ["a", "21FC-017.PV"], "input": {"timezone": "America/Chicago"}},

@@ -101,9 +101,9 @@ def test_analyses_with_a_sample_each_are_told_by_their_levels():
     )
 
 
-def test_only_a_new_model_finds_a_samples_id_under_another_name():
+def test_a_samples_id_is_found_under_another_name():
     text = f"sys_sample_code,sampled_at,result\nE1,{TIMES[0]},1\n"
-    assert [Lab(text, {"edition": edition}).results[0].sample_id for edition in (1, 2)] == [None, "E1"]
+    assert Lab(text).results[0].sample_id == "E1"
 
 
 def test_analyses_in_json_are_never_merged():

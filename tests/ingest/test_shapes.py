@@ -266,6 +266,6 @@ def test_a_feed_of_long_files_still_takes_plain_rows():
     }
 
 
-def test_a_new_model_finds_the_time_of_plain_rows_under_other_keys():
+def test_the_time_of_plain_rows_is_found_under_other_keys():
     rows = [{"event_time": TIMES[0], "temp": 1.5}]
-    assert (Read(rows, {"edition": 2}).times, Read(rows, {"edition": 1}).times) == (TIMES[:1], None)
+    assert Read(rows).times == TIMES[:1]

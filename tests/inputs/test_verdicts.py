@@ -8,7 +8,6 @@ from tests.support.sensors import FAULT, FI, IDLE, ROWS, TAGS, TI, broken, healt
 from trimtab.base import snapshot
 from trimtab.base.rows import STATUS_NAMES, Rows
 from trimtab.engine.engine import Engine
-from trimtab.inputs.verdicts.experience import Experience
 from trimtab.inputs.verdicts.norms import GAIN, HIGH, TOLERANCE
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -61,11 +60,9 @@ def test_a_fault_in_a_tag_without_a_say_is_no_reason_for_doubt(fault):
 @pytest.mark.parametrize(
     "config",
     [
-        {"edition": 1},
         {"algorithm": "sable"},
         {"algorithm": "steady"},
         {"task": "classification"},
-        {"task": "classification", "edition": 1},
         {"task": "classification", "algorithm": "dwm"},
     ],
     ids=str,
@@ -117,10 +114,9 @@ def test_a_fault_stays_doubtful_while_it_is_still_in_the_lags():
     y = np.concatenate([Y[:4], Y[:-4]])
     for lag in (1, 2, 3, 5, 6):
         y[lag:] += Y[:-lag] - 370
-    faulty, clean = (run(one, y, schedule={"label_first": 400}, edition=1) for one in (broken(x, "far"), x))
+    faulty, clean = (run(one, y, schedule={"label_first": 400}) for one in (broken(x, "stuck"), x))
     moved = np.abs(faulty.predicted - clean.predicted) > clean.upper - clean.lower
     assert moved[FAULT.stop :].sum() >= 4
-    assert faulty.doubtful[moved].all()
     assert verdicts(faulty, slice(FAULT.stop, FAULT.stop + 4)) == {("recovering", "TI")}
 
 
@@ -173,36 +169,6 @@ def test_verdicts_do_not_depend_on_how_rows_are_cut_or_on_a_restart(seed, taught
     np.testing.assert_array_equal(np.concatenate([part.value for part in parts]), whole.value)
     np.testing.assert_array_equal(state.experience.sample.newest(), step.state.experience.sample.newest())
     assert state.experience.doubts == step.state.experience.doubts
-
-
-def test_a_model_stored_without_norms_is_judged_at_once_and_then_gets_its_own():
-    x, y = healthy(1000)
-    result = run(x[:200], y[:200], edition=1)
-    engine, old = Engine(result.config, TAGS), result._state
-    state = replace(old, predictor=replace(old.predictor, norms=None), experience=Experience(), histories=())
-    for fault, status in STATUSES.items():
-        said = engine.predict(state.predictor, (), rows_of(broken(x, fault), 200, FAULT.stop)).predictions
-        assert not said.status[:200].any()
-        assert (STATUS_NAMES[said.status[-1]], said.tags_at_fault()[-1]) == (status, "TI")
-    for first in range(200, 1000, 100):
-        step, said, trace = engine.observe(state, rows_of(x, first, first + 100))
-        state = engine.learn(step.state, trace.take(np.array([99])), [y[first + 99]], np.array([first])).state
-        assert not said.status.any()
-    assert state.predictor.norms is not None
-
-
-def test_an_older_model_keeps_its_values_and_only_gains_statuses():
-    x = broken(broken(X, "code"), "stuck", FI, slice(300, 340))
-    config, values = run(X[:60], Y[:60], edition=1).config, []
-    for judged in (True, False):
-        engine = Engine(config, TAGS, judged=judged)
-        state, said = engine.start(), []
-        for first in range(0, ROWS, 20):
-            step, predictions, trace = engine.observe(state, rows_of(x, first, first + 20))
-            state = engine.learn(step.state, trace, Y[first : first + 20].tolist(), trace.inputs.rows).state
-            said.append(predictions.value)
-        values.append(np.concatenate(said))
-    np.testing.assert_array_equal(*values)
 
 
 def test_refused_labels_are_reported_and_a_person_can_overrule(taught):

@@ -52,14 +52,12 @@ def test_where_the_data_cannot_tell_it_holds_still_and_names_the_setting():
 
 
 @pytest.mark.parametrize(
-    ("name", "settings", "edition", "reason"),
+    ("name", "settings", "reason"),
     [
-        ("sliding, far apart", {"boundary": "moving"}, 2, "allowed"),
-        ("sliding clusters", {"boundary": "fixed"}, 2, "fixed_limit"),
-        ("sliding, far apart", {}, 1, "allowed"),
-        ("sliding clusters", {"boundary": "fixed"}, 1, "fixed_limit"),
+        ("sliding, far apart", {"boundary": "moving"}, "allowed"),
+        ("sliding clusters", {"boundary": "fixed"}, "fixed_limit"),
     ],
 )
-def test_a_declaration_decides_and_a_stored_model_goes_on_as_before(name, settings, edition, reason):
-    gained, result = gain(MOVING[name], settings, algorithm="paired", strategy="custom", edition=edition)
+def test_a_declaration_decides(name, settings, reason):
+    gained, result = gain(MOVING[name], settings, algorithm="paired", strategy="custom")
     assert (gained > 20, last_reason(result)) == (reason == "allowed", reason)

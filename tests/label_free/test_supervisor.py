@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from tests.support.label_free import moving_classes
 from trimtab.base import snapshot
 from trimtab.base.config import LabelFreeConfig
+from trimtab.label_free.boundary import Boundary
 from trimtab.label_free.guard import Guard
 from trimtab.label_free.supervisor import LabelFree
 
@@ -19,7 +20,7 @@ class Driver:
 
     def __init__(self, x, y, batch_size=50, **config):
         self.x, self.y = x, y
-        self.supervisor = LabelFree(LabelFreeConfig(**config), batch_size)
+        self.supervisor = LabelFree(LabelFreeConfig(boundary="moving", **config), batch_size)
         self.state, self.notes, self.row = self.supervisor.start(), [], 0
         self.said = np.full(len(y), np.nan)
 
@@ -112,7 +113,8 @@ def test_the_guard_refuses_classes_that_are_not_clusters(method):
 def test_clusters_that_overlap_need_more_drift_before_they_answer(separation, refusal):
     before = np.eye(2)[np.arange(500) % 2]
     after = np.r_[1 - before[:80], before[80:]]
-    assert Guard(np.full(2, 250.0), separation).after(after, before).refusal == refusal
+    moving = Boundary.start("moving", before, np.arange(500) % 2, 2)
+    assert Guard(np.full(2, 250.0), separation, moving).after(after, before).refusal == refusal
 
 
 def campaign(**config):

@@ -74,11 +74,10 @@ def test_a_backfill_does_not_disturb_the_ramp():
     np.testing.assert_array_equal(served(*version("steady", 22), histories, still(1005, 10))[0], alone)
 
 
-@pytest.mark.parametrize("edition", [1, 2])
-def test_a_value_beyond_the_targets_range_is_never_ok(edition):
+def test_a_value_beyond_the_targets_range_is_never_ok():
     x = wandering(600, 1)[:, 0]
     y = np.maximum(1 + x + noise(600, 0.05), 0)
-    settings = {"algorithm": "sable", "edition": edition}
+    settings = {"algorithm": "sable"}
     free, bounded = (run(settings | more, {"A": x}, y) for more in ({}, {"input": {"ranges": {"target": [0, None]}}}))
     beyond = free.predicted < 0
     assert beyond.sum() > 10
@@ -86,5 +85,5 @@ def test_a_value_beyond_the_targets_range_is_never_ok(edition):
     assert "ok" not in bounded.statuses[beyond]
     np.testing.assert_array_equal(bounded.statuses[~beyond], free.statuses[~beyond])
     for side in ("predicted", "lower", "upper"):
-        expected = np.maximum(getattr(free, side), 0) if edition == 2 else getattr(free, side)
+        expected = np.maximum(getattr(free, side), 0)
         np.testing.assert_array_equal(getattr(bounded, side), expected)

@@ -57,7 +57,7 @@ class Blast(Algorithm[Contest]):
             "Nearest neighbours": NearestNeighbours(),
             "Hoeffding tree": make_learner(HOEFFDING_TREE),
         }
-        return learners if self.edition == 1 else {name: learner.within_reach() for name, learner in learners.items()}
+        return {name: learner.within_reach() for name, learner in learners.items()}
 
     def start(self, batch: Batch) -> Contest:
         experts = tuple(learner.blank(1, batch) for learner in self.learners.values())

@@ -19,7 +19,7 @@ class Ensemble(Algorithm[State]):
 
     @cached_property
     def learner(self) -> Learner[Any]:
-        return self._learner if self.edition == 1 else self._learner.within_reach()
+        return self._learner.within_reach()
 
 
 def describe_experts(rows: Ints, weights: Floats) -> list[tuple[str, float]]:

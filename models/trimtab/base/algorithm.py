@@ -50,8 +50,6 @@ class Algorithm(ABC, Generic[State]):
     default_learner: ClassVar[str | None] = None
     """The base learner's name, or None if the algorithm takes none."""
 
-    edition: int = 1
-    """Which release's behaviour to follow. A model sets its own just after construction."""
     min_rows: int = 1
     """The fewest rows that make a batch worth learning."""
 

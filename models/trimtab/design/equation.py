@@ -113,7 +113,7 @@ def equation_of(
         bias=line.bias + output.bias,
         ramping=output.ramp.left if output.ramp else 0.0,
     )
-    return _with_formulas(equation, engine.layout, engine.finisher.bounds if config.edition >= 2 else (-np.inf, np.inf))
+    return _with_formulas(equation, engine.layout, engine.finisher.bounds)
 
 
 def _local_gains(predict: Callable[[Inputs], Floats], inputs: Inputs) -> Floats:

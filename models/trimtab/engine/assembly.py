@@ -9,7 +9,7 @@ from trimtab.algorithms.wrappers.derived import Derived
 from trimtab.algorithms.wrappers.log_target import LogTarget
 from trimtab.base.adapter import Adapter
 from trimtab.base.algorithm import Algorithm
-from trimtab.base.config import NEWEST_EDITION, ModelConfig, did_you_mean, validated
+from trimtab.base.config import ModelConfig, did_you_mean, validated
 from trimtab.base.errors import ConfigError
 from trimtab.base.layout import Layout
 from trimtab.strategies.adapter import StrategyAdapter
@@ -30,8 +30,6 @@ def resolve(given: Mapping[str, Any] | ModelConfig, *, benchmark: bool = False, 
     `benchmark` allows what looks ahead or mixes rows, which a live model must not do.
     """
     config = validated(ModelConfig, given)
-    if "edition" not in config.model_fields_set:
-        config = config.model_copy(update={"edition": NEWEST_EDITION})
     if config.algorithm == "auto":
         if config.strategy is None:
             if config.params or config.learner or learner is not None:
@@ -101,9 +99,7 @@ def check_tags(config: ModelConfig, features: Sequence[str], tags: Sequence[str]
 def make_algorithm(config: ModelConfig, learner: Any = None) -> Algorithm[Any]:
     """`learner` is an estimator object, to use in place of the configured name."""
     kind = algorithm_class(config.algorithm)
-    algorithm = kind(config.params, config.learner if learner is None else learner, config.seed)
-    algorithm.edition = config.edition
-    return algorithm
+    return kind(config.params, config.learner if learner is None else learner, config.seed)
 
 
 def make_adapter(config: ModelConfig, learner: Any = None, layout: Layout | None = None) -> Adapter[Any, Any]:
@@ -127,14 +123,10 @@ def _algorithm_adapter(config: ModelConfig, learner: Any, inputs: Sequence[str])
     if config.algorithm != "auto":
         strategy = config.strategy or "xvselect"
         return StrategyAdapter(make_algorithm(config, learner), strategy, config.correction, config.folds)
-    if config.task == "regression" and config.edition >= 2:
+    if config.task == "regression":
         from trimtab.algorithms.plant_regressor import PlantRegressor
 
         return PlantRegressor(config.intervals.level)
-    if config.task == "regression":
-        from trimtab.algorithms.regression_bank import RegressionBank
-
-        return RegressionBank()
     from trimtab.algorithms.classifier_bank import ClassifierBank
 
-    return ClassifierBank(config.seed, config.edition)
+    return ClassifierBank(config.seed)

@@ -103,7 +103,7 @@ class Engine:
         self.finisher = Finisher(config, self.layout, self.adapter)
         self.judge = Judge(config, self.adapter) if judged else None
         self.monitor = InputMonitor(self.tags, config.monitoring.repair)
-        self.label_free = None if self.regression else LabelFree(config.label_free, config.batch_size, config.edition)
+        self.label_free = None if self.regression else LabelFree(config.label_free, config.batch_size)
         self._unused_gains = unused_gains(config, self.layout)
         self._max_wait = None if config.labels.max_wait is None else micros(config.labels.max_wait)
         self._batch_size = max(config.batch_size, self.adapter.min_rows)

@@ -141,8 +141,6 @@ class Finisher:
         low, high = self.bounds
         beyond = np.flatnonzero((predictions.value < low) | (predictions.value > high))
         predictions = _doubted(predictions, beyond, Status.BEYOND_RANGE, self._config.target)
-        if self._config.edition < 2:
-            return predictions
         value, lower, upper = (np.clip(side, low, high) for side in (predictions.value, *predictions.bounds))
         return replace(predictions, value=value, lower=lower, upper=upper)
 

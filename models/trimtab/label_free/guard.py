@@ -32,14 +32,13 @@ class Guard:
     """The rows of each class in the labelled window."""
     separation: float
     """The balanced accuracy that the window keeps when its labels are hidden."""
+    boundary: Boundary
     share_shift: float = 1.0
     """Smoothed chi-squared of the predicted class shares against the window's, per degree of freedom."""
     disagreement: float = 0.0
     """The smoothed share of rows on which adapting changed the answer."""
     lost: bool = False
     needed: bool = False
-    boundary: Boundary | None = None
-    """None in a model of edition 1, which takes the boundary to move and has none of the checks below."""
     certainty: float = 1.0
     """The smoothed probability that the adapted model gives its own answers."""
     merged: bool = False
@@ -47,7 +46,7 @@ class Guard:
     """How much better the adapted model describes a row than the unadapted one: a smoothed log likelihood ratio."""
 
     @classmethod
-    def start(cls, y: Ints, classes: int, unsupervised: list[Ints], boundary: Boundary | None = None) -> Self:
+    def start(cls, y: Ints, classes: int, unsupervised: list[Ints], boundary: Boundary) -> Self:
         separation = max(np.mean([np.mean(found[y == c] == c) for c in np.unique(y)]) for found in unsupervised)
         return cls(np.bincount(y, minlength=classes).astype(np.float64), float(separation), boundary=boundary)
 
@@ -66,8 +65,6 @@ class Guard:
         """Take in a block, with both models' log densities of row and class."""
         probabilities, density = posterior(adapted, 0.0)
         guard = self.after(probabilities, unadapted)
-        if self.boundary is None:
-            return guard
         gain = 1 - _KEPT_PER_ROW ** len(x)
         certainty = self.certainty + gain * (float(probabilities.max(axis=1).mean()) - self.certainty)
         ratios = np.clip(density - posterior(unadapted, 0.0)[1], -_MOST_NOVELTY, _MOST_NOVELTY)
@@ -95,7 +92,7 @@ class Guard:
             return "merged"
         if not self.needed:
             return "not_needed"
-        return self.boundary.doubt if self.boundary else None
+        return self.boundary.doubt
 
 
 @record("label-free-evidence")

@@ -33,10 +33,10 @@ class Shadow:
     rows: int = 0
 
     @classmethod
-    def start(cls, method: str, x: Floats, y: Ints, classes: int, batch: int, declared: Declared | None = None) -> Self:
+    def start(cls, method: str, x: Floats, y: Ints, classes: int, batch: int, declared: Declared) -> Self:
         x = without_spikes(x)
         follower = Tracker.start(x, y, classes) if method == "tracker" else Pointwise.start(x, y, classes)
-        boundary = Boundary.start(declared, x, y, classes) if declared else None
+        boundary = Boundary.start(declared, x, y, classes)
         model, guard = follower.model(), Guard.start(y, classes, follower.unsupervised_classes(x), boundary)
         return cls(follower, model, guard, Evidence(), BLOCK if method == "tracker" else batch, batch, model, Recent())
 

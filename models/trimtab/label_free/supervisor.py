@@ -52,9 +52,8 @@ class LabelFreeState:
 
 
 class LabelFree:
-    def __init__(self, config: LabelFreeConfig, batch_size: int, edition: int = 1) -> None:
+    def __init__(self, config: LabelFreeConfig, batch_size: int) -> None:
         self.config = config
-        self._declared = None if (edition, config.boundary) == (1, "unknown") else config.boundary
         self.batch_size = batch_size
         self._batch = max(batch_size, BLOCK)
 
@@ -198,7 +197,8 @@ class LabelFree:
         # Labels from before an outage show the classes where they no longer are.
         wanted = max(int((rows > state.newest_labelled - span).sum()), BLOCK, 10 * state.classes)
         newest = np.argsort(rows, kind="stable")[-wanted:]
-        shadow = Shadow.start(self.config.method, x[newest], y[newest], state.classes, self._batch, self._declared)
+        method, boundary = self.config.method, self.config.boundary
+        shadow = Shadow.start(method, x[newest], y[newest], state.classes, self._batch, boundary)
         x, rows = state.backlog.newest(capacity)
         done, latest = int(np.count_nonzero(rows <= state.newest_labelled)), state.moved
         while done < len(x):

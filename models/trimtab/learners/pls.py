@@ -30,8 +30,8 @@ class Pls:
     """A row for each latent score, then the row that gives the prediction."""
     loadings: Floats
     """What stands in for the rows learned so far, with the target in an extra last column."""
-    reach: Floats | None = None
-    """How far each input may lie from its mean and still be taken at its word. None in older snapshots."""
+    reach: Floats
+    """How far each input may lie from its mean and still be taken at its word."""
 
     @property
     def latent(self) -> int:
@@ -46,7 +46,7 @@ class Pls:
     def project(self, x: Floats) -> Floats:
         """(latent + 1, n): each row's scores, then its prediction. Not even its rounding depends on other rows."""
         x = np.ascontiguousarray(x, np.float64)
-        return _project(self.projection, x if self.reach is None else _within_reach(x, self.loadings[0], self.reach))
+        return _project(self.projection, _within_reach(x, self.loadings[0], self.reach))
 
 
 class RecursivePls:

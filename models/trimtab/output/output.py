@@ -69,7 +69,7 @@ class OutputStage:
         self._delay = micros(analyser.dead_time) + micros(config.labels.dead_time) if analyser else 0
         self._tolerance = analyser.tolerance if analyser else None
         self.active = self._ramp is not None or analyser is not None
-        design = config.model_dump(mode="json", include={"algorithm", "edition", "transform", "analyser"})
+        design = config.model_dump(mode="json", include={"algorithm", "transform", "analyser"})
         self._design = (*(f"{key}={value}" for key, value in design.items()), *categories)
 
     def fitted(self, values: Floats) -> Floats:

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from trimtab.base.config import NEWEST_EDITION, ModelConfig, validated
+from trimtab.base.config import ModelConfig, validated
 from trimtab.base.errors import ConfigError, InputError, Notice, Warnings
 from trimtab.base.readings import LabResult, Readings
 
@@ -83,11 +83,6 @@ def load_config(
     return validated(ModelConfig, given)
 
 
-def as_new_model(config: ModelConfig) -> ModelConfig:
-    """A file is read as a model made today would read it, unless the settings name an edition."""
-    return config if "edition" in config.model_fields_set else config.model_copy(update={"edition": NEWEST_EDITION})
-
-
 def print_warnings(notices: Iterable[Notice]) -> None:
     for notice in notices:
         times = f" (×{notice['count']:,})" if notice["count"] > 1 else ""
@@ -112,7 +107,7 @@ def read_file(path: Path, config: ModelConfig, warnings: Warnings | None = None)
     from trimtab_service.ingest.batches import read_batch
 
     with _reading(path, warnings) as own:
-        return read_batch(path.read_bytes(), as_new_model(config), own).readings
+        return read_batch(path.read_bytes(), config, own).readings
 
 
 def warn_if_swapped(file: Path, lab: Path | None, config: ModelConfig) -> None:
@@ -129,7 +124,7 @@ def read_lab_file(path: Path | None, config: ModelConfig, warnings: Warnings | N
     if path is None:
         return []
     with _reading(path, warnings) as own:
-        return read_labels(path.read_bytes(), as_new_model(config), own).results
+        return read_labels(path.read_bytes(), config, own).results
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from trimtab.base.config import ModelConfig
 from trimtab.base.errors import Warnings
 from trimtab.base.readings import Label, LabResult, Table, class_key
 from trimtab.labels.identity import label_key, supersedes
-from trimtab_service.cli.options import ConfigFile, DataFile, Settings, as_new_model, load_config, print_warnings
+from trimtab_service.cli.options import ConfigFile, DataFile, Settings, load_config, print_warnings
 from trimtab_service.export.spreadsheet import csv_text, number_text
 from trimtab_service.times import iso_time
 
@@ -31,7 +31,7 @@ def read(
     from trimtab_service.ingest.batches import read_batch
     from trimtab_service.ingest.labels import read_all_labels
 
-    config = as_new_model(load_config(config_file, settings, defaults={"task": "regression"}))
+    config = load_config(config_file, settings, defaults={"task": "regression"})
     warnings = Warnings()
     if labels:
         lines = _label_lines(read_all_labels(file.read_bytes(), config, warnings))

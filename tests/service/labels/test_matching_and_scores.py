@@ -121,7 +121,7 @@ def test_a_class_that_comes_again_in_other_letters_is_the_same_class(service):
 
 def test_a_history_that_is_loaded_at_once_tells_how_often_the_lab_reports(service):
     rows, labels = plant(5300)
-    model = Bench(service, {"task": "regression", "edition": 1})
+    model = Bench(service, {"task": "regression"})
     model.post(rows[:4800])
     model.label(*({"timestamp": minute(row), "value": labels[row]} for row in range(0, 4800, 480)))
     model.post(rows[4800:])

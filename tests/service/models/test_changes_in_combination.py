@@ -166,12 +166,6 @@ def test_settings_are_compared_by_what_they_say(service):
     assert len(model.history("audit")) == entries
 
 
-def test_a_stored_model_keeps_its_edition_when_its_settings_are_sent_again(service):
-    model = Bench(service, {"task": "regression", "edition": 1})
-    assert model.configure({"task": "regression", "units": "%"})["config"]["edition"] == 1
-    assert model.configure({"task": "regression", "edition": 2})["config"]["edition"] == 2
-
-
 @pytest.mark.parametrize("restart", [False, True])
 def test_while_an_old_retest_is_replayed_new_labels_are_learned(service, monkeypatch, restart):
     right = [*LABELS[:5], LABELS[5] + 0.3, *LABELS[6:]]

@@ -6,12 +6,12 @@ import numpy as np
 
 from trimtab.algorithms import banks
 from trimtab.algorithms.banks import Singles
+from trimtab.algorithms.classifier_bank.layout import MEMBERS
 from trimtab.algorithms.classifier_bank.members import Model
 from trimtab.algorithms.classifier_bank.state import REFRESH_LABELS, State, absorbed, retimed
 from trimtab.algorithms.classifier_bank.timing import Timing, go_on_searching, start_search
 from trimtab.base.adapter import Adapter, Examples, Forecast, Inputs, Learned
-from trimtab.base.arrays import Floats, Ints
-from trimtab.delays.finder import DelayFinder
+from trimtab.base.arrays import Ints
 from trimtab.delays.response import Response
 
 
@@ -20,21 +20,18 @@ class ClassifierBank(Adapter[State, Model]):
     every_label = True
     min_rows = 10
 
-    def __init__(self, seed: int = 0, edition: int = 1) -> None:
+    def __init__(self, seed: int = 0) -> None:
         self.seed = seed
-        self.edition = edition
 
     def learn(self, state: State | None, examples: Examples) -> Learned[State]:
         first, order = state is None, examples.inputs.rows.argsort(kind="stable")
-        finder = self._finder(state, examples)
+        finder = start_search(examples) if state is None else go_on_searching(state.finder, examples)
         if state is None:
-            timing = None if finder is None else Timing.of(finder)
-            state = State.blank(np.median(_plain_features(examples.inputs, timing), axis=0), timing)
-        members = state.model.layout.members
+            state = State.blank(np.median(Timing.of(finder).features(examples.inputs), axis=0), finder)
         features, y = _features(examples.inputs, state.model)[order], examples.y[order].astype(np.int64)
         rows, unseen = examples.inputs.rows[order], np.isnan(examples.predicted[order])
         classes = max(examples.classes, state.model.shares.shape[1])
-        votes = np.zeros((len(y), len(members), classes), np.uint8)
+        votes = np.zeros((len(y), len(MEMBERS), classes), np.uint8)
         if examples.members is not None:
             votes[:, :, : examples.members.shape[2]] = examples.members[order]
 
@@ -51,12 +48,11 @@ class ClassifierBank(Adapter[State, Model]):
                 votes[missed] = np.pad(rehearsed, [(0, 0), (0, 0), (0, classes - rehearsed.shape[2])])
             state = absorbed(state, features[part], y[part], rows[part], votes[part], classes, self.seed)
             start = part.stop
-        if finder is not None:
-            state = retimed(state, finder, self.seed)
+        state = retimed(state, finder, self.seed)
 
         issued = len(y) - int(np.count_nonzero(unseen))
         loss = 1 - int(np.count_nonzero(examples.predicted == examples.y)) / issued if issued else None
-        return Learned(state, banks.note(members, state.scores.losses[0], first=first, learned=len(y), loss=loss))
+        return Learned(state, banks.note(MEMBERS, state.scores.losses[0], first=first, learned=len(y), loss=loss))
 
     def model(self, state: State) -> Model:
         return state.model
@@ -65,25 +61,14 @@ class ClassifierBank(Adapter[State, Model]):
         return Forecast(*model.predict(_features(inputs, model)))
 
     def members(self, model: Model) -> Sequence[tuple[str, float]]:
-        return banks.shares(model.layout.members, model.weights)
+        return banks.shares(MEMBERS, model.weights)
 
-    def band_edges(self, model: Model | None) -> Ints | None:
-        if model is None:
-            return None if self.edition == 1 else Response().edges
-        return model.timing.focus.edges if model.timing else None
+    def band_edges(self, model: Model | None) -> Ints:
+        return (Response() if model is None else model.timing.focus).edges
 
     def dead_time_rows(self, model: Model) -> int:
-        return model.timing.response.delay if model.timing else 0
-
-    def _finder(self, state: State | None, examples: Examples) -> DelayFinder | None:
-        if state is None:
-            return None if self.edition == 1 else start_search(examples)
-        return state.finder and go_on_searching(state.finder, examples)
-
-
-def _plain_features(inputs: Inputs, timing: Timing | None) -> Floats:
-    return banks.features(inputs) if timing is None else timing.features(inputs)
+        return model.timing.response.delay
 
 
 def _features(inputs: Inputs, model: Model) -> Singles:
-    return (_plain_features(inputs, model.timing) - model.offsets).astype(np.float32)
+    return (model.timing.features(inputs) - model.offsets).astype(np.float32)

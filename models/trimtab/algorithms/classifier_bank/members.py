@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.algorithms.banks import Singles
-from trimtab.algorithms.classifier_bank import discriminants, neighbours
+from trimtab.algorithms.classifier_bank import discriminants, layout, neighbours
 from trimtab.algorithms.classifier_bank.forest import Forest
-from trimtab.algorithms.classifier_bank.layout import LAYOUTS, Layout
 from trimtab.algorithms.classifier_bank.scores import CERTAIN
 from trimtab.algorithms.classifier_bank.timing import Timing
 from trimtab.algorithms.classifier_bank.view import View
@@ -32,24 +31,19 @@ class Model:
     weights: Floats
     doubt: float
     """The probability that is spread evenly over the classes, so that none is ever ruled out."""
-    timing: Timing | None = None
-    """None in edition 1, which looks for no dead time."""
-
-    @property
-    def layout(self) -> Layout:
-        return LAYOUTS[1 if self.timing is None else 2]
+    timing: Timing
 
     def points(self, features: Singles) -> Singles:
         """The rows as the neighbours compare them."""
-        return self.view.standardised(features, self.view.tags[: self.layout.neighbour_tags])
+        return self.view.standardised(features, self.view.tags[: layout.NEIGHBOUR_TAGS])
 
     def predict(self, features: Singles) -> tuple[Floats, NDArray[np.uint8]]:
-        rows, classes, view, layout = len(features), self.shares.shape[1], self.view, self.layout
-        votes, place = np.zeros((len(layout.members), rows, classes), np.float32), 0
+        rows, classes, view = len(features), self.shares.shape[1], self.view
+        votes, place = np.zeros((len(layout.MEMBERS), rows, classes), np.float32), 0
         for forest in self.forests:
             forest.vote(features, votes[place : place + 2])
             place += 2
-        for fits, inputs in zip(self.discriminants, layout.discriminants, strict=True):
+        for fits, inputs in zip(self.discriminants, layout.DISCRIMINANTS, strict=True):
             discriminants.vote(fits, view.standardised(features, view.columns(*inputs)), votes[place:])
             place += len(fits)
         known = self.known.columns
@@ -57,7 +51,7 @@ class Model:
             known,
             self.labels.columns[-known.shape[1] :],
             self.points(features),
-            layout.neighbour_windows,
+            layout.NEIGHBOUR_WINDOWS,
             votes[place:],
         )
         votes[-len(self.shares) :] = self.shares[:, None, :]

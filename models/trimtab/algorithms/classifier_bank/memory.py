@@ -27,15 +27,13 @@ class Memory:
     reserve_labels: Ints
     reserve_numbers: Ints
     """Which label each of those was, counted from 0."""
-    row_numbers: Window | None = None
-    """Of the rows in the window. None in edition 1."""
+    row_numbers: Window
+    """Of the rows in the window."""
 
     @classmethod
-    def empty(cls, features: int, numbered: bool) -> "Memory":
+    def empty(cls, features: int) -> "Memory":
         window, nothing = Window(min(_ROWS, _CELLS // features)), np.empty(0, np.int64)
-        return cls(
-            window, window, 0, np.empty((0, features), np.float32), nothing, nothing, window if numbered else None
-        )
+        return cls(window, window, 0, np.empty((0, features), np.float32), nothing, nothing, window)
 
     def extended(self, features: Singles, y: Ints, rows: Ints) -> "Memory":
         return replace(
@@ -43,12 +41,11 @@ class Memory:
             features=self.features.extended(features),
             labels=self.labels.extended(y),
             seen=self.seen + len(y),
-            row_numbers=self.row_numbers and self.row_numbers.extended(rows),
+            row_numbers=self.row_numbers.extended(rows),
         )
 
     def revised(self, rows: Ints, values: Singles) -> "Memory":
         """With new values for the first features of those of the rows that are in the window."""
-        assert self.row_numbers is not None
         features = self.features.newest()
         _, ours, theirs = np.intersect1d(self.row_numbers.newest(), rows, return_indices=True)
         features[ours, : values.shape[1]] = values[theirs]

@@ -2,8 +2,7 @@
 
 Every label scores the members and reaches the neighbours at once. The costlier work is paced by the number of labels,
 not of calls, so it hardly matters how labels are grouped: forests and discriminants are refreshed every 50 labels,
-and tags and scales are surveyed every 500. Both happen sooner while labels are few, and the layout says what
-may happen later.
+and tags and scales are surveyed every 500. Both happen sooner while labels are few.
 """
 
 from dataclasses import replace
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.algorithms.banks import Singles
+from trimtab.algorithms.classifier_bank import layout
 from trimtab.algorithms.classifier_bank.discriminants import MEMORIES, Moments
 from trimtab.algorithms.classifier_bank.forest import Forest, nodes_for
 from trimtab.algorithms.classifier_bank.members import SHARE_GAINS, Model
@@ -31,7 +31,11 @@ _DORMANT_LABELS = 200
 _YOUNG_SHARE = 10
 """While labels are few, work is due whenever they have grown by one part in this many."""
 _DENSE_SPACING = 3
+_DENSE_PACE = 3
+"""While nearly every row has a label, tags and scales are surveyed this many times less often."""
 _IDLE_WEIGHT = 0.03
+_IDLE_PACE = 4
+"""Forests and discriminants that carry almost no weight are renewed this many times less often."""
 
 
 @record("classifier_bank.state")
@@ -39,6 +43,7 @@ class State:
     model: Model
     memory: Memory
     scores: Scores
+    finder: DelayFinder
     moments: tuple[Moments, ...] = ()
     row: int = -1
     """The newest labelled row."""
@@ -46,14 +51,15 @@ class State:
     refreshed: int = 0
     """The number of labels at the last survey and at the last refresh."""
     refreshed_row: int = -1
-    finder: DelayFinder | None = None
 
     @classmethod
-    def blank(cls, offsets: Floats, timing: Timing | None = None) -> "State":
-        memory, nothing = Memory.empty(len(offsets), numbered=timing is not None), np.empty(0, np.float32)
+    def blank(cls, offsets: Floats, finder: DelayFinder) -> "State":
+        memory, nothing = Memory.empty(len(offsets)), np.empty(0, np.float32)
         view, shares = View(np.empty(0, np.int64), nothing, nothing), np.empty((len(SHARE_GAINS), 0))
-        model = Model(offsets, view, (), (), memory.features, memory.labels, shares, np.empty(0), 1.0, timing)
-        return cls(model, memory, Scores.start(len(model.layout.members)))
+        model = Model(
+            offsets, view, (), (), memory.features, memory.labels, shares, np.empty(0), 1.0, Timing.of(finder)
+        )
+        return cls(model, memory, Scores.start(len(layout.MEMBERS)), finder)
 
 
 def absorbed(
@@ -91,7 +97,6 @@ def retimed(state: State, finder: DelayFinder, seed: int) -> State:
     Rows that the finder has not kept stay as they were. They are near enough after a small change, and age out.
     """
     before = state.model.timing
-    assert before is not None
     timing = before.following(finder)
     if timing is before:
         return replace(state, finder=finder)
@@ -110,10 +115,9 @@ def _surveyed(state: State) -> State:
     """Choose tags and scales afresh, and empty the moments, which were in the old ones."""
     memory, classes = state.memory.restocked(), state.model.shares.shape[1]
     features, y = memory.rows()
-    layout = state.model.layout
-    view, reach = View.of(features, y, layout.blocks), min(layout.neighbour_windows.item(-1), memory.labels.capacity)
-    known = Window(reach).extended(view.standardised(features[-reach:], view.tags[: layout.neighbour_tags]))
-    moments = tuple(Moments.empty(len(view.columns(*inputs)), classes) for inputs in layout.discriminants)
+    view, reach = View.of(features, y, layout.BLOCKS), min(layout.NEIGHBOUR_WINDOWS.item(-1), memory.labels.capacity)
+    known = Window(reach).extended(view.standardised(features[-reach:], view.tags[: layout.NEIGHBOUR_TAGS]))
+    moments = tuple(Moments.empty(len(view.columns(*inputs)), classes) for inputs in layout.DISCRIMINANTS)
     model = replace(state.model, view=view, known=known)
     return replace(state, model=model, memory=memory, moments=moments, surveyed=memory.seen)
 
@@ -128,15 +132,15 @@ def _examined(state: State) -> State:
 
 def _refreshed(state: State, seed: int) -> State:
     model, view, seen = state.model, state.model.view, state.memory.seen
-    layout, pending, surveyed = model.layout, seen - state.refreshed, state.surveyed == seen
+    pending, surveyed = seen - state.refreshed, state.surveyed == seen
     features, y = state.memory.rows(None if surveyed else pending)
-    forests = tuple(_renewed(state, number, features, y, seed) for number in range(len(layout.forests)))
+    forests = tuple(_renewed(state, number, features, y, seed) for number in range(len(layout.FORESTS)))
     moments, fits = [], []
     weights = model.weights[2 * len(forests) :]
-    for number, (old, inputs) in enumerate(zip(state.moments, layout.discriminants, strict=True)):
+    for number, (old, inputs) in enumerate(zip(state.moments, layout.DISCRIMINANTS, strict=True)):
         moments.append(old.updated(view.standardised(features, view.columns(*inputs)), y))
-        idle = layout.idle_pace > 1 and weights[number * len(MEMORIES) :][: len(MEMORIES)].sum() < _IDLE_WEIGHT
-        due = surveyed or not idle or _times_due(state, min(REFRESH_LABELS * layout.idle_pace, seen // _YOUNG_SHARE))
+        idle = weights[number * len(MEMORIES) :][: len(MEMORIES)].sum() < _IDLE_WEIGHT
+        due = surveyed or not idle or _times_due(state, min(REFRESH_LABELS * _IDLE_PACE, seen // _YOUNG_SHARE))
         fits.append(moments[-1].fit() if due else model.discriminants[number])
     model = replace(model, forests=forests, discriminants=tuple(fits))
     return replace(state, model=model, moments=tuple(moments), refreshed=seen, refreshed_row=state.row)
@@ -144,29 +148,29 @@ def _refreshed(state: State, seed: int) -> State:
 
 def _renewed(state: State, number: int, features: Singles, y: Ints, seed: int) -> Forest:
     """A forest with the labels since the last refresh counted, and the trees that are due grown again."""
-    model, layout, seen = state.model, state.model.layout, state.memory.seen
-    (window, blocks), trees, classes = layout.forests[number], layout.growth.trees, model.shares.shape[1]
+    model, seen = state.model, state.memory.seen
+    (window, blocks), trees, classes = layout.FORESTS[number], layout.GROWTH.trees, model.shares.shape[1]
     # The longest forests also see the reserve of rare classes.
-    rows = None if window == layout.forests[-1][0] else min(window, seen)
+    rows = None if window == layout.FORESTS[-1][0] else min(window, seen)
     nodes, forest = nodes_for(rows or len(state.memory), classes), model.forests[number] if model.forests else None
     if forest is None or forest.counts.shape[1::2] != (nodes, classes):
         forest, due = Forest.bare(trees, nodes, classes, forest.grown if forest else 0), trees
     else:
         pace = min(max(window // trees, REFRESH_LABELS), seen // trees)
         if model.weights[2 * number : 2 * number + 2].sum() < _IDLE_WEIGHT:
-            pace *= layout.idle_pace
+            pace *= _IDLE_PACE
         due = min(_times_due(state, pace), trees)
         if pending := seen - state.refreshed:
             forest = forest.counted(features[-pending:], y[-pending:])
     if not due:
         return forest
-    seed = seed * len(layout.forests) + number
-    return forest.regrown(due, *state.memory.rows(rows), model.view.columns(blocks), seed, layout.growth)
+    seed = seed * len(layout.FORESTS) + number
+    return forest.regrown(due, *state.memory.rows(rows), model.view.columns(blocks), seed, layout.GROWTH)
 
 
 def _slowing(state: State) -> int:
     dense = state.row - state.refreshed_row <= _DENSE_SPACING * (state.memory.seen - state.refreshed)
-    return state.model.layout.dense_pace if dense else 1
+    return _DENSE_PACE if dense else 1
 
 
 def _times_due(state: State, pace: int) -> int:

@@ -10,7 +10,7 @@ from trimtab.algorithms.plant_regressor.model import BANK, PROCESS, Model
 from trimtab.algorithms.plant_regressor.process import Process
 from trimtab.algorithms.plant_regressor.tuning import Tuning
 from trimtab.algorithms.regression_bank import state as bank
-from trimtab.algorithms.regression_bank.hold import Labels, OutlierGate
+from trimtab.algorithms.regression_bank.hold import Labels
 from trimtab.algorithms.regression_bank.members import PRIOR_LOSSES
 from trimtab.algorithms.regression_bank.view import GIVEN_BLOCKS
 from trimtab.base.adapter import Examples
@@ -26,7 +26,6 @@ _LEAST_LABELS = 5
 _GAP_LABELS, _SPARSE = 20, 12.0
 _DENSE = 2.5
 """With labels fewer rows apart than this, the bank has plenty to learn from and the process rests."""
-_NO_GATE = OutlierGate(np.empty(0), np.nan)
 
 
 @record("plant_regressor.learner")
@@ -81,7 +80,7 @@ class Learner:
             new = finder.archive.kept - self.finder.archive.kept
             of_bank = replace(_fresh_bank(finder.archive, lens, of_bank.losses, new), evidence=of_bank.evidence)
         features = lens.means(inputs.x, inputs.context, inputs.edges)
-        of_bank = bank.absorbed(of_bank, _NO_GATE, _for_bank(features, lens, inputs.rows, y, np.abs(errors[:, :BANK])))
+        of_bank = bank.absorbed(of_bank, _for_bank(features, lens, inputs.rows, y, np.abs(errors[:, :BANK])))
 
         learner = Learner(finder, lens, of_bank, self.tuning, blend, gap, None, self.untuned_for - len(y))
         if self.process is None or moved or learner.untuned_for <= 0:
@@ -104,11 +103,11 @@ def _keys(responses: tuple[Response, ...]) -> list[tuple[int, int, bool]]:
 
 def _for_bank(features: Floats, lens: Lens, rows: Ints, y: Floats, errors: Floats) -> Labels:
     seen = np.ascontiguousarray(features[:, : GIVEN_BLOCKS * lens.ranges.shape[1]])
-    return Labels(seen, y, rows, rows, np.zeros(len(y), bool), y, errors)
+    return Labels(seen, y, rows, errors)
 
 
 def _fresh_bank(archive: Archive, lens: Lens, losses: Floats, but_last: int = 0) -> bank.State:
     """A bank that has learned the archive's labels through a lens."""
     (rows, y, _), count = archive.labels(), max(len(archive) - but_last, 1)
     labels = _for_bank(archive.seen_through(lens), lens, rows, y, np.tile(losses, (len(y), 1)))
-    return bank.absorbed(None, _NO_GATE, labels.take(slice(count)))
+    return bank.absorbed(None, labels.take(slice(count)))

@@ -1,7 +1,8 @@
 """The steps of learning: screen the labels, calibrate the intervals on them, and hand on those that are accepted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from trimtab.algorithms import banks
 from trimtab.algorithms.plant_regressor.learner import Learner
 from trimtab.algorithms.plant_regressor.model import HALF_WIDTH, SPREAD, Model
 from trimtab.algorithms.plant_regressor.screen import Screen
-from trimtab.algorithms.regression_bank.bank import rehearsal_groups
 from trimtab.algorithms.regression_bank.members import MEMBERS
 from trimtab.base.adapter import Adapter, Examples, Forecast, Inputs, Learned
 from trimtab.base.arrays import Ints
@@ -19,6 +19,7 @@ from trimtab.delays.response import Response
 from trimtab.output.intervals import Intervals
 
 _PROBATION_LABELS = 10
+_REHEARSAL_ROWS = 50
 _HASTE = 0.2
 """The spreads rise by themselves after an upset."""
 _MARGIN, _MARGIN_AFTER = 0.15, 120
@@ -69,7 +70,7 @@ class PlantRegressor(Adapter[State, Model]):
             learned, labels = set(accepted.ids.tolist()), take_examples(labels, slice(self.min_rows, None))
         unscored = before is None or len(issued) < len(labels)
         for group in (
-            [take_examples(labels, part) for part in rehearsal_groups(labels.inputs.rows)] if unscored else [labels]
+            [take_examples(labels, part) for part in _rehearsal_groups(labels.inputs.rows)] if unscored else [labels]
         ):
             if state.probation and _has_returned(state.probation, group):
                 retracted.update(state.probation.ids)
@@ -157,3 +158,11 @@ def _taught(state: State, labels: Examples) -> tuple[State, Examples]:
             replace(probation, ids=ids) if len(ids) <= _PROBATION_LABELS and not accepted.trusted.any() else None
         )
     return State(screen, state.learner.absorbed(accepted), intervals, probation), accepted
+
+
+def _rehearsal_groups(rows: Ints) -> Iterator[slice]:
+    """History as it might have arrived: isolated labels one by one, labels of consecutive rows in blocks."""
+    gaps = np.flatnonzero(np.diff(rows) > 1) + 1
+    for start, end in pairwise([0, *gaps.tolist(), len(rows)]):
+        for block in range(start, end, _REHEARSAL_ROWS):
+            yield slice(block, min(block + _REHEARSAL_ROWS, end))

@@ -18,9 +18,6 @@ class Labels:
     features: Floats
     y: Floats
     rows: Ints
-    ids: Ints
-    trusted: Bools
-    predicted: Floats
     errors: Floats
     """(n, members): how far each member was off before it had seen the label."""
 
@@ -29,41 +26,6 @@ class Labels:
 
     def take(self, which: slice | Ints | list[int]) -> "Labels":
         return Labels(*(getattr(self, field.name)[which] for field in fields(Labels)))
-
-    def followed_by(self, later: "Labels") -> "Labels":
-        pairs = ([getattr(self, field.name), getattr(later, field.name)] for field in fields(Labels))
-        return Labels(*map(np.concatenate, pairs))
-
-
-@record("regression_bank.gate")
-class OutlierGate:
-    """Holds a label that is far from its prediction until the next one confirms it."""
-
-    residuals: Floats
-    """The latest absolute errors, those of held labels too."""
-    last: float
-    """The last accepted label."""
-    run: Labels | None = None
-    """Suspects in a row that agree with each other, and that the next label may confirm."""
-
-    @classmethod
-    def start(cls, y: Floats) -> "OutlierGate":
-        median = float(np.median(y))
-        return cls(np.abs(y - median), median)
-
-    def admit(self, labels: Labels) -> tuple["OutlierGate", Labels]:
-        """The next gate, and the labels to learn: those not suspect, and any run that they confirm."""
-        limit, errors = suspect_beyond(self.residuals, self.last), np.abs(labels.y - labels.predicted)
-        residuals = np.concatenate([self.residuals, errors])[-RESIDUALS:]
-        if self.run is None and errors.max() <= limit:
-            return OutlierGate(residuals, labels.y.item(-1)), labels
-
-        waiting = len(self.run) if self.run else 0
-        labels = self.run.followed_by(labels) if self.run else labels
-        accepted, run = judged(labels.y, labels.predicted, labels.trusted, waiting, self.last, limit)
-        last = labels.y.item(accepted[-1]) if accepted else self.last
-        gate = OutlierGate(residuals, last, labels.take(run) if run else None)
-        return gate, labels if len(accepted) == len(labels) else labels.take(accepted)
 
 
 def suspect_beyond(residuals: Floats, last: float) -> float:

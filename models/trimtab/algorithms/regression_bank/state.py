@@ -6,7 +6,7 @@ import numpy as np
 
 from trimtab.algorithms import banks
 from trimtab.algorithms.banks import Singles
-from trimtab.algorithms.regression_bank.hold import Labels, OutlierGate
+from trimtab.algorithms.regression_bank.hold import Labels
 from trimtab.algorithms.regression_bank.members import LAST, MEDIAN, SIMILAR_ROWS, SMOOTHED, Model
 from trimtab.algorithms.regression_bank.ranges import clip_to_range, usual_ranges, widen
 from trimtab.algorithms.regression_bank.ridge import Moments, MomentsLog
@@ -57,7 +57,6 @@ class Archive:
 @record("regression_bank.state")
 class State:
     model: Model
-    gate: OutlierGate
     archive: Archive
     ledger: MomentsLog
     losses: Floats
@@ -68,7 +67,7 @@ class State:
     """All features of the newest labelled row."""
 
 
-def absorbed(state: State | None, gate: OutlierGate, labels: Labels) -> State:
+def absorbed(state: State | None, labels: Labels) -> State:
     """Score the members on accepted labels, then refit them. The first labels' `errors` are the prior losses."""
     y, features = labels.y, labels.features
     if state is None:
@@ -103,7 +102,7 @@ def absorbed(state: State | None, gate: OutlierGate, labels: Labels) -> State:
     slopes, levels = ledger.moments.fit(view.expand(origin)[0][0], view.trust)
     weights = banks.weigh(losses, _SHARPNESS)
     model = Model(view, ranges, origin[0], row, slopes, levels, known, recent, naive, bounds, weights)
-    return State(model, gate, archive, ledger, losses, evidence if state else _PRIOR_LABELS, newest)
+    return State(model, archive, ledger, losses, evidence if state else _PRIOR_LABELS, newest)
 
 
 def _surveyed(archive: Archive) -> tuple[Archive, View, MomentsLog, Window]:

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from trimtab.algorithms.sable.descriptor import Descriptor, Evidence, Revision, describe, remoteness
-from trimtab.algorithms.sable.ensemble import FIRST_REACH, Ensemble, Expert, most_alike, weigh, weigh_as_published
+from trimtab.algorithms.sable.ensemble import Ensemble, Expert, most_alike, weigh, weigh_as_published
 from trimtab.algorithms.sable.grid import kernel_widths
 from trimtab.algorithms.sable.scale import Scale
 from trimtab.base import algorithm
@@ -57,8 +57,6 @@ class Sable(Algorithm[Ensemble]):
     def _pls(self) -> RecursivePls:
         if self._published:
             return UnscaledPls(self.params.latent)
-        if self.edition == 1:
-            return RecursivePls(self.params.latent, FIRST_REACH)
         return RecursivePls(self.params.latent, _REACH, _CAUTION)
 
     @property

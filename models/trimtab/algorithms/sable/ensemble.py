@@ -1,7 +1,6 @@
 """SABLE's state, how its experts' predictions are weighed, and which experts are alike."""
 
 import math
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -14,8 +13,6 @@ from trimtab.base.snapshot import record
 from trimtab.learners.pls import Pls
 
 _SIGNIFICANCE = 0.05
-FIRST_REACH = 300.0
-"""In standard deviations. Edition 1 follows an input so far that only a blow-up is changed."""
 
 
 @record("sable.expert")
@@ -31,13 +28,6 @@ class Ensemble:
     scale: Scale
     latest: Floats
     """(1, M) the last row learned, where the experts' shares are reported."""
-
-    def __post_init__(self) -> None:
-        # Experts from older snapshots get their reach on loading, before a move can widen the scale.
-        if self.experts[0].model.reach is None:
-            reach = FIRST_REACH * self.scale.inputs
-            experts = tuple(replace(expert, model=replace(expert.model, reach=reach)) for expert in self.experts)
-            object.__setattr__(self, "experts", experts)
 
 
 @compiled

@@ -4,7 +4,6 @@ from trimtab.base.config.base import SECOND, Duration, Name, Names, Section, did
 from trimtab.base.config.label_free import LabelFreeConfig
 from trimtab.base.config.model import (
     NAME_PATTERN,
-    NEWEST_EDITION,
     Condition,
     InputConfig,
     LabelsConfig,
@@ -16,7 +15,6 @@ from trimtab.base.config.reading import LabColumns, ReadingConfig
 
 __all__ = [
     "NAME_PATTERN",
-    "NEWEST_EDITION",
     "SECOND",
     "Condition",
     "Duration",

@@ -1,7 +1,7 @@
 """A model's configuration. Only `task` is required."""
 
 import math
-from typing import Annotated, Any, Final, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -9,13 +9,13 @@ from trimtab.base.algorithm import Task
 from trimtab.base.config.base import Duration, Name, Names, Section
 from trimtab.base.config.label_free import LabelFreeConfig
 from trimtab.base.config.reading import LabColumns, ReadingConfig
+from trimtab.base.config.upgrade import without_removed_keys
 from trimtab.base.expressions import parse_all, tags_in
 from trimtab.base.limits import MAX_TAGS
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
 """Of a model, a feed or a challenger. Such a name needs no escaping in a URL, a metric or line protocol."""
 
-NEWEST_EDITION: Final = 2
 MAX_DERIVED = 50
 
 
@@ -159,8 +159,6 @@ class ModelConfig(Section):
     spec: SpecConfig | None = None
     """With it, each prediction has `off_spec`: the probability that the quality is outside these limits."""
     algorithm: Name = "auto"
-    edition: Literal[1, 2] = 1
-    """Which release's defaults the model follows. A new model gets the newest, and then keeps it."""
     learner: Name | None = None
     params: dict[Name, Any] = {}
     """The algorithm's own settings."""
@@ -180,6 +178,8 @@ class ModelConfig(Section):
     intervals: IntervalsConfig = IntervalsConfig()
     monitoring: MonitoringConfig = MonitoringConfig()
     retention: RetentionConfig = RetentionConfig()
+
+    _upgraded = model_validator(mode="before")(without_removed_keys)
 
     @model_validator(mode="after")
     def _check_features(self) -> Self:

@@ -39,8 +39,8 @@ class Version(Protocol):
 class Judge:
     def __init__(self, config: ModelConfig, adapter: Adapter[Any, Any]) -> None:
         self._adapter, self._regression = adapter, config.task == "regression"
-        self.protects = config.edition >= 2 and not config.params.get("published_rules")
-        """Whether faults are kept from the model's lags and learning. An older model must go on as it did."""
+        self.protects = not config.params.get("published_rules")
+        """Whether faults are kept from the model's lags and learning. The published rules know of none."""
         self._exempt = {name.casefold() for name in config.input.frozen_exempt}
         self._ranged = {name.casefold() for name in config.input.ranges}
         self._assumed: WeakKeyDictionary[Version, Norms] = WeakKeyDictionary()
@@ -55,7 +55,7 @@ class Judge:
         return norms
 
     def norms_of(self, version: Version) -> Norms | None:
-        """A version from before there were verdicts has none of its own, but it knows the tags' moments."""
+        """A version that has seen too few rows for norms of its own goes by the tags' moments."""
         if version.model is None or version.norms is not None or version.moments is None:
             return None if version.model is None else version.norms
         if version not in self._assumed:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from trimtab.base.config import NEWEST_EDITION, InputConfig, LabelsConfig, ModelConfig
+from trimtab.base.config import InputConfig, LabelsConfig, ModelConfig
 from trimtab.base.errors import SnapshotError
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.config import parse_feed_config
@@ -47,7 +47,6 @@ class FeedSetup:
         return ModelConfig.model_construct(
             task="regression",
             target=_NO_TARGET,
-            edition=NEWEST_EDITION,
             features=own.tags or None,
             input=InputConfig().model_copy(update=dict(own.input)),
             labels=LabelsConfig(columns=own.labels.columns),

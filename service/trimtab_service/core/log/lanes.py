@@ -14,7 +14,6 @@ LEARNING_KEYS = {
     "transform",
     "analyser",
     "algorithm",
-    "edition",
     "learner",
     "params",
     "strategy",

@@ -25,7 +25,7 @@ from trimtab_service.storage.records import Lane, LearningSettings
 
 MAX_CHALLENGERS = 4
 PREVIOUS = "previous"
-_ALGORITHM_KEYS = {"algorithm", "edition", "learner", "params", "strategy"}
+_ALGORITHM_KEYS = {"algorithm", "learner", "params", "strategy"}
 _GIVEN_WHOLE = {"derived", "analyser"}
 _REIGNS_KEPT = 10
 

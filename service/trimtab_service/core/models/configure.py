@@ -121,9 +121,8 @@ def _add_model(connection: Connection, name: str, config: ModelConfig, feed: Fee
 
 
 def _with_lasting(asked: ModelConfig, model: Model) -> ModelConfig:
-    """A model keeps its edition and its feed when they are left out, so an old script changes neither."""
-    kept = {key: getattr(model.settings, key) for key in ("edition", "feed") if key not in asked.model_fields_set}
-    return asked.model_copy(update=kept)
+    """A model keeps its feed when that is left out."""
+    return asked if "feed" in asked.model_fields_set else asked.model_copy(update={"feed": model.settings.feed})
 
 
 def _fitting(config: ModelConfig, feed: Feed) -> ModelConfig:

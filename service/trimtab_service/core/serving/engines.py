@@ -32,7 +32,7 @@ class Served:
     @cached_property
     def inputs(self) -> str:
         """Differs between versions that need other things remembered of the rows before."""
-        settings = self.engine.config.model_dump_json(include={"algorithm", "edition", "derived"})
+        settings = self.engine.config.model_dump_json(include={"algorithm", "derived"})
         return repr((self.predictor.tags, settings))
 
 

@@ -1,6 +1,6 @@
 // The settings of a model that exists, as a dialog's fields. A change and a challenger both start from them.
 
-import { oneOf, someOf, tagSuggestions, typed } from "./controls.js";
+import { someOf, tagSuggestions, typed } from "./controls.js";
 import { DESIGN_FIELDS, SAMPLING_FIELDS, designGroups } from "./design-fields.js";
 import { h } from "./dom.js";
 import { algorithmSelect } from "./inputs.js";
@@ -9,22 +9,10 @@ import { SettingsForm } from "./settings-form.js";
 import { field } from "./widgets.js";
 
 const UNITS = { key: "units", label: "Units", hint: "", control: typed("Such as wt%", { maxlength: 32 }) };
-const EDITION = {
-  key: "edition",
-  label: "Defaults",
-  hint: "A model keeps those of the release that made it.",
-  control: oneOf(
-    [
-      ["1", "The first release's"],
-      ["2", "The newest"],
-    ],
-    Number,
-  ),
-};
 // These mean something else to another algorithm, which has defaults of its own for them.
 const OF_THE_ALGORITHM = ["learner", "params", "strategy", "correction"];
 
-const OF_A_CHALLENGER = [...OF_THE_ALGORITHM, "algorithm", "edition", "features", "derived", "transform", "analyser"];
+const OF_A_CHALLENGER = [...OF_THE_ALGORITHM, "algorithm", "features", "derived", "transform", "analyser"];
 
 /** Those settings in which a challenger can differ. It inherits what is left out, so a blank must be spelled out. */
 export function challengerSettings(status) {
@@ -44,7 +32,6 @@ export function modelSettings({ config, feed }, allows = () => true) {
   const reading = config.feed ? [] : [CATEGORIES, ALIASES].map((setting) => ({ ...setting, group: "process" }));
   const offered = [
     UNITS,
-    config.edition === 1 && EDITION,
     ...SAMPLING_FIELDS,
     ...DESIGN_FIELDS,
     ...reading,

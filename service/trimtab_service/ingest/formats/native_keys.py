@@ -63,9 +63,7 @@ class Keys:
         if "timestamp" in self._lowered:
             return [(self._lowered.index("timestamp"), True)]
         found = [self._lowered.index(key) for key in _TIME_KEYS if key in self._lowered][:1]
-        # A stored model took such rows in order, without times, and goes on doing so.
-        if self.config.edition > 1:
-            found += [at for at, key in enumerate(self.keys) if _OTHER_TIME_KEY.search(names.keyword(key))]
+        found += [at for at, key in enumerate(self.keys) if _OTHER_TIME_KEY.search(names.keyword(key))]
         context = self._context()
         return [(position, False) for position in found if not context.knows(self.keys[position])]
 

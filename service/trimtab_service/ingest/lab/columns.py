@@ -105,9 +105,8 @@ def _named_roles(body: Body, context: Context) -> tuple[Roles, list[int]]:
         is_wanted = role not in at and not (role == "component" and "analysis" in declared)
         if is_wanted and (column := names.find(free, words)) is not None:
             at[role] = column
-    # A stored model knows these samples by their times, and would count a resend under its id as another.
     ids = [c for c, word in enumerate(body.keywords) if _SAMPLE_ID.search(word) and "parent" not in word]
-    if ids and "sample_id" not in at and ids[0] not in at.values() and context.config.edition > 1:
+    if ids and "sample_id" not in at and ids[0] not in at.values():
         at["sample_id"] = ids[0]
     wanted = names.folded(context.config.labels.analysis or context.target)
     own = [
