@@ -150,6 +150,24 @@ class Client:
         """Create a model from an exported one."""
         return dict(self._call("POST", f"{_model(model)}/import", file, retry=False, reason=reason, who=who))
 
+    def delete_model(self, model: str, reason: str = "", who: str | None = None) -> None:
+        """Its name is free at once, and `undelete_model` restores it for 30 days."""
+        self._call("DELETE", _model(model), retry=False, reason=reason, who=who)
+
+    def undelete_model(
+        self, model: str, reason: str, who: str | None = None, *, id: int | None = None, new_name: str | None = None
+    ) -> dict[str, Any]:
+        """Restore the last model that was deleted under this name, or the one with an `id` from `deleted`."""
+        return self.request("POST", model, "/undelete", {"reason": reason, "who": who, "id": id, "new_name": new_name})
+
+    def deleted(self) -> dict[str, list[dict[str, Any]]]:
+        """The deleted `models` and `feeds`, the latest first."""
+        return dict(self._call("GET", "/v1/deleted"))
+
+    def deleted_audit(self, id: int, **query: Any) -> dict[str, Any]:
+        """A page of a deleted model's audit log."""
+        return dict(self._call("GET", f"/v1/deleted/models/{id}/audit", **query))
+
     def configure_feed(self, feed: str, config: Mapping[str, Any]) -> dict[str, Any]:
         """Create a feed that several models can share, or replace its configuration. `{}` is enough."""
         return dict(self._call("PUT", _feed(feed), orjson.dumps(config)))
@@ -160,8 +178,14 @@ class Client:
     def feeds(self) -> list[dict[str, Any]]:
         return list(self._call("GET", "/v1/feeds")["feeds"])
 
-    def delete_feed(self, feed: str) -> None:
-        self._call("DELETE", _feed(feed), retry=False)
+    def delete_feed(self, feed: str, reason: str = "", who: str | None = None) -> None:
+        self._call("DELETE", _feed(feed), retry=False, reason=reason, who=who)
+
+    def undelete_feed(
+        self, feed: str, reason: str, who: str | None = None, *, id: int | None = None, new_name: str | None = None
+    ) -> dict[str, Any]:
+        body = orjson.dumps({"reason": reason, "who": who, "id": id, "new_name": new_name})
+        return dict(self._call("POST", f"{_feed(feed)}/undelete", body, retry=False))
 
     def send(
         self, feed: str, rows: Rows, batch_id: str | None = None, source: str | None = None, loaded: Loaded = None

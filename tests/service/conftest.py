@@ -2,6 +2,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from tests.support.ageing import Ageing
 from tests.support.processes import Process, Server
 from trimtab_service.core.service import Service
 from trimtab_service.settings import Settings
@@ -20,3 +21,9 @@ def server(new_storage):
         if "redis_url" in settings:
             running.enter_context(Process("worker", **settings))
         yield running.enter_context(Server(**settings))
+
+
+@pytest.fixture
+def site(new_storage):
+    with closing(Service.open(Settings(**new_storage()))) as opened:
+        yield Ageing(opened)

@@ -9,10 +9,10 @@ from tests.support.bench import TESTER, Bench, restarted
 from tests.support.feeds import labelled, minute, plant, values
 from trimtab import Table, backtest
 from trimtab.base.errors import InputError, LimitError
+from trimtab_service.core.admin import deleting
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.labels import review
 from trimtab_service.core.log.lookup import look_up
-from trimtab_service.core.models import configure
 from trimtab_service.demo.plant import Plant
 from trimtab_service.storage.rows import readings
 
@@ -274,7 +274,7 @@ def test_a_replica_notices_what_another_has_changed(service):
     assert here.ask(rows[60:65]) == twin.ask(rows[60:65])
     there.configure({"task": "regression", "input": {"missing": [-9999]}})
     assert len(here.post([{**rows[65], "a": -9999}])["warnings"]) == 1
-    configure.delete_model(there.service, there.name, TESTER)
+    deleting.delete_model(there.service, there.name, TESTER)
     there.configure({"task": "classification"})
     assert here.post(rows[:1])["predictions"][0]["row"] == 0
 

@@ -17,6 +17,7 @@ from trimtab_service.api.problems import answer_with_problems
 from trimtab_service.api.routes import (
     control,
     data,
+    deleted,
     design,
     feeds,
     histories,
@@ -63,7 +64,20 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.shared = Shared(service, Access(service), Capacity(service.settings), changes, trials)
     app.state.requests = RequestMetrics()
-    for topic in (data, feeds, models, design, histories, control, warnings, stream, operations, pages, preview):
+    for topic in (
+        data,
+        feeds,
+        models,
+        deleted,
+        design,
+        histories,
+        control,
+        warnings,
+        stream,
+        operations,
+        pages,
+        preview,
+    ):
         app.include_router(topic.router)
     answer_with_problems(app)
     app.add_middleware(app.state.requests.timing)

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from trimtab.base.errors import InputError, LimitError, TrimtabError
 from trimtab_service.api.schemas import Problem
 from trimtab_service.core import errors
-from trimtab_service.storage.database import StorageError
+from trimtab_service.storage.database import DuplicateError, StorageError
 
 logger = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
@@ -23,6 +23,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
+    DuplicateError: 409,
     errors.ExpiredError: 410,
     LimitError: 413,
     InputError: 422,

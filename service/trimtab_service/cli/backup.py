@@ -21,7 +21,9 @@ def backup(file: Annotated[Path, typer.Argument(dir_okay=False, help="A new file
 def restore(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A backup, or a data folder's trimtab.db.")],
     data_dir: DataDir = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Delete the models that are there now.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Delete what is there now. `trimtab undelete` can take that back.")
+    ] = False,
 ) -> None:
     """Load a backup into the data folder, or into TRIMTAB_DATABASE_URL. It is all or nothing."""
     from trimtab_service.core.admin import backups

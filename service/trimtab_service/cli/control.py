@@ -13,6 +13,9 @@ Model = Annotated[str, typer.Argument(help="The model's name.")]
 Reason = Annotated[str, typer.Option(help="Why, for the audit log.")]
 Version = Annotated[int | None, typer.Option(min=1)]
 LabelId = Annotated[int, typer.Argument(help="The label's id, as `trimtab status` lists it.")]
+DeletedId = Annotated[
+    int | None, typer.Option("--id", min=1, help="Which of the deleted ones with this name; see `trimtab deleted`.")
+]
 Challenger = Annotated[str, typer.Argument(help="The challenger's name.")]
 WarningKey = Annotated[str, typer.Argument(help="The warning's key, as `trimtab warnings` lists it.")]
 ShelfTime = Annotated[str, typer.Option("--for", help="How long, such as 8h; up to 30d.")]
@@ -73,9 +76,16 @@ def versions(model: Model, url: Url = DEFAULT_URL, limit: int = 20) -> None:
         typer.echo(f"{item['version']:>7}  {item['created_at'][:19]}Z  {item['cause']:<11} {state}")
 
 
-def audit(model: Model, url: Url = DEFAULT_URL, limit: int = 20) -> None:
-    """List who changed what, when and why, the newest first."""
-    for item in _request(url, "GET", model, "/audit", newest=True, limit=limit)["audit"]:
+def audit(model: Model, url: Url = DEFAULT_URL, limit: int = 20, deleted_id: DeletedId = None) -> None:
+    """List who changed what, when and why, the newest first. A deleted model's log can still be read."""
+    from trimtab_service.client import Client
+
+    with Client(url, patience=0) as client:
+        if deleted_id is None:
+            page = client.request("GET", model, "/audit", newest=True, limit=limit)
+        else:
+            page = client.deleted_audit(deleted_id, newest=True, limit=limit)
+    for item in page["audit"]:
         why = f" Reason: {item['reason']}" if item["reason"] else ""
         typer.echo(f"{item['when'][:19]}Z  {item['who']}: {item['message']}{why}")
 

@@ -1,10 +1,13 @@
 """`trimtab feeds`: shared feeds, through the running service."""
 
+import getpass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from trimtab_service.cli.control import DeletedId, Reason
+from trimtab_service.cli.deleting import NewName
 from trimtab_service.cli.options import DEFAULT_URL, ConfigFile, Settings, Url, load_settings, print_warnings
 
 app = typer.Typer(help="Manage the feeds that several models share.", no_args_is_help=True)
@@ -70,10 +73,22 @@ def send(feed: Feed, readings: File = None, lab: File = None, url: Url = DEFAULT
 
 
 @app.command()
-def delete(feed: Feed, url: Url = DEFAULT_URL) -> None:
-    """Delete a feed with all its rows. It is refused while models read it."""
+def delete(feed: Feed, reason: Reason = "", url: Url = DEFAULT_URL) -> None:
+    """Delete a feed. It is refused while models read it, and can be restored for 30 days."""
     from trimtab_service.client import Client
 
     with Client(url, patience=0) as client:
-        client.delete_feed(feed)
-    typer.echo(f"Deleted {feed}.")
+        client.delete_feed(feed, reason, getpass.getuser())
+    typer.echo(f"Deleted {feed}. For 30 days, `trimtab feeds undelete {feed}` restores it.")
+
+
+@app.command()
+def undelete(
+    feed: Feed, reason: Reason, deleted_id: DeletedId = None, new_name: NewName = None, url: Url = DEFAULT_URL
+) -> None:
+    """Restore a deleted feed as it was. Its models can then be restored too."""
+    from trimtab_service.client import Client
+
+    with Client(url, patience=0) as client:
+        state = client.undelete_feed(feed, reason, getpass.getuser(), id=deleted_id, new_name=new_name)
+    typer.echo(f"Restored {state['name']}, with {state['rows']:,} rows.")

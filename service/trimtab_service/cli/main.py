@@ -14,7 +14,7 @@ import typer
 from rich.markup import escape
 
 from trimtab.base.errors import TrimtabError
-from trimtab_service.cli import backtest, backup, control, demo, design, feeds, keys, replay, serve, transfer
+from trimtab_service.cli import backtest, backup, control, deleting, demo, design, feeds, keys, replay, serve, transfer
 from trimtab_service.cli.compare import compare
 from trimtab_service.cli.connect import connect, demo_opcua
 from trimtab_service.cli.notify import notify_test
@@ -38,7 +38,14 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Work with files": (read, design.rank, design.equation, backtest.backtest, compare, replay.replay),
     "Warnings": control.WARNING_COMMANDS,
     "Change control": control.COMMANDS,
-    "Look after the data": (backup.backup, backup.restore, transfer.report),
+    "Look after the data": (
+        backup.backup,
+        backup.restore,
+        deleting.delete,
+        deleting.deleted,
+        deleting.undelete,
+        transfer.report,
+    ),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -6,9 +6,9 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
-from sqlalchemy import Connection, Table, delete, func, select, text, update
+from sqlalchemy import Connection, Table, delete, func, select, text
 
-from trimtab_service.storage import schema, sql
+from trimtab_service.storage import models, schema, sql
 
 # Few at a time where a row can take megabytes.
 _ROWS_AT_A_TIME = {"parts": 20, "memories": 20, "readings": 20, "segments": 100, "traces": 100}
@@ -16,14 +16,13 @@ _NUMBERED = (schema.feeds, schema.models, schema.lanes)
 
 
 def copy_everything(source: Connection, target: Connection, progress: Callable[[int, int], None]) -> int:
-    """Replace the target's feeds and models by the source's, and return how many models those are.
+    """Add the source's feeds and models to the target's, and return how many models those are, less deleted ones.
 
     Ids move past any that the target has used, so that running processes and clients' cursors cannot mistake a
     restored model for one they knew. Keys are copied only to a target without any: a revoked key stays revoked.
     """
-    target.execute(update(schema.progress).values(epoch=schema.progress.c.epoch + 1))
-    target.execute(delete(schema.models))
-    target.execute(delete(schema.feeds))
+    # The source's data has aged by the source's days.
+    target.execute(delete(schema.calendar))
     shifts = {f"{table.name[:-1]}_id": _last_id(target, table) for table in _NUMBERED}
     # Messages that waited when a backup was taken are old news by the time it is restored.
     skipped = (schema.outbox, schema.api_keys) if _count(target, schema.api_keys) else (schema.outbox,)
@@ -40,7 +39,7 @@ def copy_everything(source: Connection, target: Connection, progress: Callable[[
     if target.dialect.name == "postgresql":
         for table in _NUMBERED:
             target.execute(text(f"SELECT setval('{table.name}_id_seq', max(id)) FROM {table.name}"))
-    return _count(source, schema.models)
+    return len(models.every(source))
 
 
 def make_self_contained(file: Path) -> None:

@@ -9,10 +9,12 @@ from trimtab_service.storage.prepared import select_rows
 from trimtab_service.storage.records import Batch, Feed, FeedResult
 from trimtab_service.storage.schema import batches, feeds, lab_results, models
 
+_PRESENT = feeds.c.deletion.is_(None)
+_BY_NAME = sql.selecting(feeds, Feed).where(_PRESENT, feeds.c.name == bindparam("name"))
 # Not FOR UPDATE, which would also wait for every insert that refers to the feed.
 _LOCKED = (
     select(*sql.columns(feeds, Feed), feeds.c.state)
-    .where(feeds.c.id == bindparam("id"))
+    .where(_PRESENT, feeds.c.id == bindparam("id"))
     .with_for_update(key_share=True)
 )
 _RESULTS_AFTER = (
@@ -25,7 +27,7 @@ _RESULTS_AFTER = (
 
 
 def by_name(connection: Connection, name: str) -> Feed | None:
-    return sql.find_one(connection, feeds, Feed, name=name)
+    return sql.read_one(connection, Feed, _BY_NAME, name=name)
 
 
 def by_id(connection: Connection, feed_id: int) -> Feed | None:
@@ -33,13 +35,13 @@ def by_id(connection: Connection, feed_id: int) -> Feed | None:
 
 
 def shared(connection: Connection) -> list[Feed]:
-    named = sql.selecting(feeds, Feed).where(feeds.c.name.is_not(None)).order_by(feeds.c.name)
+    named = sql.selecting(feeds, Feed).where(_PRESENT, feeds.c.name.is_not(None)).order_by(feeds.c.name)
     return sql.read(connection, Feed, named)
 
 
 def model_names(connection: Connection, feed_id: int) -> Sequence[str]:
-    names = select(models.c.name).where(models.c.feed_id == feed_id).order_by(models.c.name)
-    return connection.execute(names).scalars().all()
+    names = select(models.c.name).where(models.c.feed_id == feed_id, models.c.deletion.is_(None))
+    return connection.execute(names.order_by(models.c.name)).scalars().all()
 
 
 def locked(connection: Connection, feed_id: int) -> tuple[Feed, bytes] | None:
@@ -59,10 +61,6 @@ def add(connection: Connection, feed: Feed, state: bytes) -> int:
 
 def save(connection: Connection, feed: Feed, state: bytes) -> None:
     sql.change(connection, feeds, {"config": feed.config, "stats": feed.stats, "state": state}, id=feed.id)
-
-
-def remove(connection: Connection, feed_id: int) -> None:
-    sql.remove(connection, feeds, id=feed_id)
 
 
 def batch(connection: Connection, feed_id: int, batch_id: str) -> Batch | None:

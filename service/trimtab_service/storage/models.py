@@ -3,34 +3,47 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, select, update
+from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Row, bindparam, select, update
 
 from trimtab_service.storage import sql
 from trimtab_service.storage.prepared import select_rows
 from trimtab_service.storage.records import Feed, Model, ModelView, Work
 from trimtab_service.storage.schema import feeds, memories, models, progress
+from trimtab_service.times import HOUR
 
 _MODEL, _WORK = sql.columns(models, Model), sql.columns(progress, Work)
-_VIEW = select(*_MODEL, *_WORK, *sql.columns(feeds, Feed)).select_from(models.join(progress).join(feeds))
+_PRESENT = models.c.deletion.is_(None)
+_VIEW = (
+    select(*_MODEL, *_WORK, *sql.columns(feeds, Feed)).select_from(models.join(progress).join(feeds)).where(_PRESENT)
+)
+_ON_FEED = select(*_MODEL).where(_PRESENT, models.c.feed_id == bindparam("id")).order_by(models.c.id)
 _BY_NAME = _VIEW.where(models.c.name == bindparam("name"))
 _BY_ID = _VIEW.where(models.c.id == bindparam("id"))
 _SUMMARISED = select(progress.c.summarised).where(progress.c.model_id == models.c.id).scalar_subquery()
 # Not FOR UPDATE, which would also wait for every insert that refers to the model.
-_LOCKED = select(*_MODEL, _SUMMARISED).order_by(models.c.id).with_for_update(key_share=True, of=models)
+_LOCKED = select(*_MODEL, _SUMMARISED).where(_PRESENT).order_by(models.c.id).with_for_update(key_share=True, of=models)
 _LOCKED_BY_ID = _LOCKED.where(models.c.id == bindparam("id"))
 _LOCKED_BY_FEED = _LOCKED.where(models.c.feed_id == bindparam("id"))
+# A wait that ends much later than any is meant to was set by a clock that has since been put right.
+_LONGEST_WAIT = HOUR
+
+
+def _is_over(wait: Column[int]) -> ColumnElement[bool]:
+    return (wait <= bindparam("now")) | ((wait > bindparam("now", type_=BigInteger) + _LONGEST_WAIT) & (wait < sql.FAR))
+
+
 _DUE = (
     select(models.c.id)
     .join_from(models, progress)
-    .where(models.c.head > progress.c.examined, progress.c.busy_until <= bindparam("now"))
-    .where(models.c.due_at <= bindparam("now"))
+    .where(models.c.head > progress.c.examined, _is_over(progress.c.busy_until))
+    .where(_PRESENT, _is_over(models.c.due_at))
     .order_by(progress.c.advanced_at)
     .limit(1000)
 )
 # A model whose progress is locked is being committed, perhaps by a paused worker. Others must not wait for that.
 _FREE = (
     select(progress.c.model_id)
-    .where(progress.c.model_id == bindparam("id"), progress.c.busy_until <= bindparam("now"))
+    .where(progress.c.model_id == bindparam("id"), _is_over(progress.c.busy_until))
     .where(progress.c.examined < select(models.c.head).where(models.c.id == bindparam("id")).scalar_subquery())
     .with_for_update(skip_locked=True, key_share=True)
     .correlate(None)
@@ -60,7 +73,7 @@ def every(connection: Connection) -> list[ModelView]:
 
 
 def on_feed(connection: Connection, feed_id: int) -> list[Model]:
-    return sql.find(connection, models, Model, feed_id=feed_id)
+    return sql.read(connection, Model, _ON_FEED, id=feed_id)
 
 
 def locked(connection: Connection, model_id: int) -> tuple[Model, int] | None:
@@ -90,10 +103,6 @@ def save(connection: Connection, changed: Sequence[Model]) -> None:
 
 def save_settings(connection: Connection, model: Model) -> None:
     sql.change(connection, models, {"config": model.config, "feed_id": model.feed_id}, id=model.id)
-
-
-def remove(connection: Connection, model_id: int) -> None:
-    sql.remove(connection, models, id=model_id)
 
 
 def memory(connection: Connection, model_id: int) -> bytes | None:
@@ -129,9 +138,10 @@ def make_due(connection: Connection, model_id: int) -> None:
     sql.change(connection, models, {"due_at": 0}, id=model_id)
 
 
-def untidy(connection: Connection, since: int) -> Sequence[int]:
-    statement = select(progress.c.model_id).where(progress.c.tidied_at < since).order_by(progress.c.tidied_at).limit(5)
-    return connection.execute(statement).scalars().all()
+def untidy(connection: Connection, now: int, within: int) -> Sequence[int]:
+    lately = progress.c.tidied_at.between(now - within, now + within)
+    statement = select(models.c.id).join_from(models, progress).where(_PRESENT, ~lately)
+    return connection.execute(statement.order_by(progress.c.tidied_at).limit(5)).scalars().all()
 
 
 def mark_tidied(connection: Connection, model_id: int, now: int) -> None:

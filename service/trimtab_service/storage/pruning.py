@@ -1,13 +1,14 @@
 """The deletes behind retention."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, delete, exists, func, select
 
-from trimtab.labels.outcomes import MATCHED, WAITING
+from trimtab.labels.outcomes import DISCARDED, MATCHED, WAITING
 from trimtab_service.storage import sql
-from trimtab_service.storage.rows import blocks, readings
+from trimtab_service.storage.records import FeedResult
+from trimtab_service.storage.rows import readings
 from trimtab_service.storage.rows.segments import Extent
 from trimtab_service.storage.schema import (
     batches,
@@ -18,48 +19,64 @@ from trimtab_service.storage.schema import (
     revisions,
     rollups,
     segments,
-    versions,
 )
 from trimtab_service.storage.schema import readings as feed_rows
 
 
-def drop_labels(connection: Connection, model: int, through: int, horizon: int, spare: int, most: int) -> list[int]:
-    """Drop old labels up to `through` in the log, but for the `spare` newest. Returns the place of each."""
+def last_archivable(connection: Connection, model: int, spare: int) -> int:
+    """The place in the log just before the `spare` newest matched labels."""
     matched = select(labels.c.seq).where(labels.c.model_id == model, labels.c.outcome == MATCHED)
-    oldest_spared = connection.execute(matched.order_by(labels.c.seq.desc()).offset(spare - 1).limit(1)).scalar() or 0
-    old = select(labels.c.id, labels.c.place).where(
-        labels.c.model_id == model,
-        labels.c.seq <= through,
-        labels.c.arrived_at < horizon,
-        (labels.c.seq < oldest_spared) | labels.c.outcome.not_in((MATCHED, WAITING)),
-    )
-    found = connection.execute(old.limit(most)).all()
-    sql.remove_among(connection, labels, "id", [label.id for label in found], model_id=model)
-    connection.execute(delete(revisions).where(revisions.c.model_id == model, revisions.c.seq <= through))
-    return [label.place for label in found]
+    return (connection.execute(matched.order_by(labels.c.seq.desc()).offset(spare - 1).limit(1)).scalar() or 1) - 1
 
 
-def drop_blocks(connection: Connection, model: int, through: int, sealed_rows: int) -> list[Extent]:
-    """Drop the sealed segments up to `through` in the log that no label needs. Returns them."""
+def unneeded_blocks(
+    connection: Connection, model: int, through: int, sealed_rows: int, archived_through: int, lags: int
+) -> list[Extent]:
+    """The sealed segments up to `through` in the log, but for those with the rows or lags of a label still in use."""
     old = select(*(segments.c[name] for name in Extent._fields)).where(
         segments.c.model_id == model, segments.c.seq <= through, segments.c.last_row < sealed_rows
     )
-    candidates = sql.read(connection, Extent, old.order_by(segments.c.first_row))
-    if not candidates:
+    if not (candidates := sql.read(connection, Extent, old.order_by(segments.c.first_row))):
         return []
-    needing = labels.c.model_id == model, labels.c.first_place <= max(extent.last_place for extent in candidates)
-    needed = sorted(row for rows in connection.execute(select(labels.c.rows).where(*needing)).scalars() for row in rows)
-    dropped = [e for e in candidates if bisect_left(needed, e.first_row) == bisect_left(needed, e.last_row + 1)]
-    blocks.SEGMENTS.drop(connection, model, dropped)
-    return dropped
+    in_use = select(labels.c.rows).where(labels.c.model_id == model, labels.c.seq > archived_through)
+    reach = connection.execute(
+        select(func.max(segments.c.last_place)).where(
+            segments.c.model_id == model, segments.c.first_row <= candidates[-1].last_row + lags
+        )
+    ).scalar()
+    found = connection.execute(in_use.where(labels.c.first_place <= reach)).scalars()
+    needed = sorted(row for rows in found for row in rows)
+    return [e for e in candidates if bisect_left(needed, e.first_row) == bisect_right(needed, e.last_row + lags)]
 
 
-def drop_readings(connection: Connection, feed: int, horizon: int, sealed_rows: int) -> list[Extent]:
-    """Drop a feed's old sealed segments that none of its models still has blocks for. Returns them."""
+def anonymous_labels(connection: Connection, model: int, through: int, low: int, high: int) -> list[tuple[int, int]]:
+    """The place and id of those between two places that name no sample, and that nobody revised or reviewed."""
+    found = select(labels.c.place, labels.c.id).where(
+        labels.c.model_id == model,
+        labels.c.seq <= through,
+        labels.c.place.between(low, high),
+        labels.c.sample_id.is_(None),
+        labels.c.revisions == 0,
+        labels.c.trusted.is_(False),
+        labels.c.outcome.not_in((WAITING, DISCARDED)),
+    )
+    return [(place, label) for place, label in connection.execute(found)]
+
+
+def drop_labels(connection: Connection, model: int, ids: Sequence[int]) -> None:
+    sql.remove_among(connection, labels, "id", ids, model_id=model)
+
+
+def drop_revisions(connection: Connection, model: int, through: int) -> None:
+    connection.execute(delete(revisions).where(revisions.c.model_id == model, revisions.c.seq <= through))
+
+
+def drop_readings(connection: Connection, feed: int, horizon: int, before_row: int) -> list[Extent]:
+    """Drop a feed's old segments that none of its models, deleted ones included, has blocks for. Returns them."""
     overlapping = segments.c.first_row <= feed_rows.c.last_row, segments.c.last_row >= feed_rows.c.first_row
     used = exists().where(models.c.feed_id == feed, segments.c.model_id == models.c.id, *overlapping)
     old = select(*(feed_rows.c[name] for name in Extent._fields)).where(
-        feed_rows.c.feed_id == feed, feed_rows.c.arrived_at < horizon, feed_rows.c.last_row < sealed_rows, ~used
+        feed_rows.c.feed_id == feed, feed_rows.c.arrived_at < horizon, feed_rows.c.last_row < before_row, ~used
     )
     dropped = sql.read(connection, Extent, old)
     readings.SEGMENTS.drop(connection, feed, dropped)
@@ -72,18 +89,30 @@ def place_of_row(connection: Connection, model: int, row: int) -> int | None:
     return connection.execute(later).scalar()
 
 
-def drop_arrivals(connection: Connection, feed: int, first_row: int, horizon: int) -> None:
-    """A feed's old batches and lab results, as far as their rows have gone."""
+def drop_batches(connection: Connection, feed: int, first_row: int, horizon: int) -> None:
+    """A feed's old batches, as far as their rows have gone."""
     gone = (batches.c.first_row < first_row) | (batches.c.row_count == 0)
     connection.execute(delete(batches).where(batches.c.feed_id == feed, batches.c.arrived_at < horizon, gone))
-    old = lab_results.c.feed_id == feed, lab_results.c.arrived_at < horizon, lab_results.c.rows_before <= first_row
-    connection.execute(delete(lab_results).where(*old))
 
 
-def drop_rollups(connection: Connection, model: int, widths: Sequence[int], before: int) -> None:
-    connection.execute(
-        delete(rollups).where(rollups.c.model_id == model, rollups.c.width.in_(widths), rollups.c.start < before)
+def results_since(connection: Connection, feed: int, row: int, horizon: int, through: int) -> list[FeedResult]:
+    """A feed's old lab results up to a number, from when it had come to a row."""
+    old = sql.selecting(lab_results, FeedResult).where(
+        lab_results.c.feed_id == feed,
+        lab_results.c.rows_before >= row,
+        lab_results.c.arrived_at < horizon,
+        lab_results.c.number <= through,
     )
+    return sql.read(connection, FeedResult, old)
+
+
+def drop_results(connection: Connection, feed: int, numbers: Sequence[int]) -> None:
+    sql.remove_among(connection, lab_results, "number", numbers, feed_id=feed)
+
+
+def drop_rollups(connection: Connection, model: int, series: str, widths: Sequence[int], before: int) -> None:
+    chosen = rollups.c.model_id == model, rollups.c.series == series, rollups.c.width.in_(widths)
+    connection.execute(delete(rollups).where(*chosen, rollups.c.start < before))
 
 
 def drop_records(connection: Connection, model: int, horizon: int) -> int:
@@ -94,8 +123,3 @@ def drop_records(connection: Connection, model: int, horizon: int) -> int:
     last = connection.execute(select(func.max(records.c.seq)).where(*old)).scalar() or 0
     connection.execute(delete(records).where(*old))
     return last
-
-
-def drop_versions(connection: Connection, model: int, horizon: int, spared: Sequence[int]) -> None:
-    old = versions.c.model_id == model, versions.c.created_at < horizon, versions.c.version.not_in(spared)
-    connection.execute(delete(versions).where(*old))

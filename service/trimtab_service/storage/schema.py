@@ -21,6 +21,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    text,
 )
 
 from trimtab.base.readings import LabResult
@@ -69,15 +70,23 @@ def _optional(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind) for name in names]
 
 
+def _deletable(table: str) -> tuple[Column[Any], Index]:
+    """What is deleted keeps its name, but no longer holds it."""
+    present = text("deletion IS NULL")
+    names = Index(f"{table}_by_name", "name", unique=True, sqlite_where=present, postgresql_where=present)
+    return Column("deletion", Json), names
+
+
 feeds = Table(
     "feeds",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("name", Text, unique=True),
+    Column("name", Text),
     *_required(BigInteger, "created_at"),
     *_optional(Text, "config"),
     *_required(Json(FeedStats), "stats"),
     *_required(LargeBinary, "state"),
+    *_deletable("feeds"),
     sqlite_autoincrement=True,
 )
 
@@ -118,13 +127,14 @@ models = Table(
     "models",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("name", Text, nullable=False, unique=True),
+    Column("name", Text, nullable=False),
     Column("feed_id", Integer, ForeignKey("feeds.id")),
     *_required(BigInteger, "created_at", "head", "records", "version", "last_version", "due_at"),
     *_required(Boolean, "frozen"),
     *_required(Json(ModelStats), "pulse"),
     *_required(Json(Plan), "plan"),
     *_required(Text, "config"),
+    *_deletable("models"),
     Index("models_by_feed", "feed_id"),
     sqlite_autoincrement=True,
 )
@@ -262,6 +272,8 @@ outbox = Table(
     *_required(BigInteger, "created_at", "attempts", "next_at"),
     sqlite_autoincrement=True,
 )
+
+calendar = Table("calendar", metadata, _key("day"), *_required(BigInteger, "days_run"))
 
 api_keys = Table(
     "api_keys",

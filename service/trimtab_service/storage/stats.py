@@ -67,6 +67,14 @@ class Restore(TypedDict):
     versions: int
 
 
+class Deletion(TypedDict):
+    at: int
+    who: str
+    reason: str
+    feed: str | None
+    """The shared feed that a model read."""
+
+
 class Signed(TypedDict):
     who: str
     when: str
@@ -102,6 +110,8 @@ class StoredFinding(TypedDict):
 @dataclass(kw_only=True)
 class ModelStats(RowStats):
     first_record: int = 0
+    archived_through: int = 0
+    """The labels up to here in the log are only a record. Their rows may be gone, so none is joined or learned."""
     running: bool = True
     frozen_tags: list[str] = field(default_factory=list)
     troubled_through: int | None = None

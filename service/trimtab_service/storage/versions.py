@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 
 from trimtab_service.storage import sql
 from trimtab_service.storage.records import Version
@@ -35,13 +35,31 @@ def published_before(connection: Connection, model: int, version: int) -> int | 
     return connection.execute(select(func.max(versions.c.version)).where(*earlier, versions.c.restorable)).scalar()
 
 
+def _is_chosen(model: int) -> ColumnElement[bool]:
+    """By a person: marked so, or rolled back to."""
+    later = versions.alias()
+    restored = select(later.c.restores).where(later.c.model_id == model, later.c.restores.is_not(None))
+    return versions.c.kept.is_(True) | versions.c.version.in_(restored)
+
+
+def chosen(connection: Connection, model: int) -> list[Version]:
+    found = sql.selecting(versions, Version).where(versions.c.model_id == model, versions.c.restorable.is_(True))
+    return sql.read(connection, Version, found.where(_is_chosen(model)))
+
+
 def not_chosen(connection: Connection, model: int) -> Sequence[int]:
     """The restorable versions that no person has chosen."""
-    loose = versions.c.model_id == model, versions.c.restorable.is_(True), versions.c.kept.is_(False)
+    loose = versions.c.model_id == model, versions.c.restorable.is_(True), ~_is_chosen(model)
     return connection.execute(select(versions.c.version).where(*loose)).scalars().all()
+
+
+def drop_older(connection: Connection, model: int, horizon: int, in_use: Sequence[int]) -> None:
+    """But for those that a person chose."""
+    old = versions.c.model_id == model, versions.c.created_at < horizon, versions.c.version.not_in(in_use)
+    connection.execute(delete(versions).where(*old, ~_is_chosen(model)))
 
 
 def make_unrestorable(connection: Connection, model: int, numbers: Sequence[int]) -> None:
     for piece in sql.chunks(numbers):
-        chosen = update(versions).where(versions.c.model_id == model, versions.c.version.in_(piece))
-        connection.execute(chosen.values(restorable=False, snapshot=None))
+        some = update(versions).where(versions.c.model_id == model, versions.c.version.in_(piece))
+        connection.execute(some.values(restorable=False, snapshot=None))

@@ -6,18 +6,20 @@ import time
 from contextlib import suppress
 
 from trimtab.base.config import SECOND
+from trimtab_service.core.admin import deleting
 from trimtab_service.core.advance import retention
 from trimtab_service.core.advance.commit import commit, record_failure, release
 from trimtab_service.core.service import Service
 from trimtab_service.core.warnings import handling
 from trimtab_service.storage import models
 from trimtab_service.storage.database import StorageError
+from trimtab_service.times import HOUR
 from trimtab_service.worker.child import ComputeError, Computer, CrashError
 
 logger = logging.getLogger(__name__)
 # Rows without labels wait for the sweep, so that many requests share one checkpoint.
 _SWEEP_SECONDS = 0.5
-_TIDY_SECONDS, _FEED_TIDY_SECONDS = 5, 3600
+_TIDY_SECONDS = 5
 _REVIEW_SECONDS, _REVIEW_SHARE = 10, 0.005
 
 
@@ -87,7 +89,7 @@ class Advancer:
                 models.set_lease(connection, model_id, self._lease_end())
 
     def _sweep(self) -> None:
-        tidied = feeds_tidied = time.monotonic()
+        tidied, feeds_tidied = time.monotonic(), 0
         self._changed = True
         while not self._stopping:
             self._woken.clear()
@@ -101,9 +103,10 @@ class Advancer:
                     self._service.db.end_stalled()
                     retention.tidy_due(self._service)
                 self._review_warnings()
-                if time.monotonic() - feeds_tidied > _FEED_TIDY_SECONDS:
-                    feeds_tidied = time.monotonic()
+                if is_time_to_tidy and abs(self._service.now() - feeds_tidied) > HOUR:
+                    feeds_tidied = self._service.now()
                     retention.tidy_unread_feeds(self._service)
+                    deleting.remove_expired(self._service)
             except StorageError as error:
                 logger.warning("The worker must wait: %s", error)
                 time.sleep(_SWEEP_SECONDS)

@@ -27,7 +27,6 @@ from trimtab_service.core.queries import cursors, predictions
 from trimtab_service.core.service import Service
 from trimtab_service.settings import Settings
 from trimtab_service.storage import database, schema, snapshots
-from trimtab_service.times import DAY
 
 SABLE = {"task": "regression", "algorithm": "sable"}
 ROWS, LABELS = plant(300, timed=False)
@@ -177,19 +176,18 @@ def test_a_worker_far_behind_makes_senders_wait(service):
     assert len(model.ask(ROWS[50:60])) == 10
 
 
-def test_retention_bounds_what_is_stored_and_keeps_what_a_rebuild_or_rollback_needs(service, monkeypatch):
-    monkeypatch.setattr(retention, "_LABELS_KEPT", 20)
-    clock = [service.now()]
-    aging = replace(service, now=lambda: clock[0])
+def test_retention_bounds_what_is_stored_and_keeps_what_a_rebuild_or_rollback_needs(site, monkeypatch):
+    monkeypatch.setattr(retention, "_LABELS_IN_USE", 20)
+    monkeypatch.setattr(retention, "REMEMBERED_ROWS", 10)
+    service = site.service
     rows, labels = plant(1620)
     config = {"task": "regression", "batch_size": 20}
-    model, twin = Bench(aging, config | {"retention": {"days": 10, "versions": 5}}), Bench(service, config)
+    model, twin = Bench(service, config | {"retention": {"days": 10, "versions": 5}}), Bench(service, config)
     sizes = []
     for day in range(80):
         for each in (model, twin):
             each.teach(rows[20 * day : 20 * day + 20], labels[20 * day : 20 * day + 20])
-        clock[0] += DAY
-        retention.tidy(aging, model.id)
+        site.pass_days(1)
         tables = (schema.segments, schema.labels, schema.versions, schema.records)
         sizes.append([count(service, table, model_id=model.id) for table in tables])
         feed = look_up(service, model.name).feed.id
@@ -214,7 +212,7 @@ def test_retention_bounds_what_is_stored_and_keeps_what_a_rebuild_or_rollback_ne
     with pytest.raises(ExpiredError, match="past retention"):
         model.do(rollback.roll_back, 3)
 
-    model.service = restarted(aging)
+    model.service = restarted(service)
     for each in (model, twin):
         each.label({"timestamp": minute(1410), "value": labels[1410] + 0.2})
     assert model.ask(rows[1600:1610]) == twin.ask(rows[1600:1610])

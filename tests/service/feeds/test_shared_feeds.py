@@ -1,7 +1,5 @@
 """A feed is sent once, and each of its models answers as if it were fed alone."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from sqlalchemy import update
@@ -10,14 +8,14 @@ from tests.support.bench import TESTER, Bench, FeedBench, restarted
 from tests.support.feeds import minute, plant, values
 from trimtab.base.errors import ConfigError, InputError
 from trimtab.engine.engine import Engine
-from trimtab_service.core.admin.feeds import delete_feed, put_feed
+from trimtab_service.core.admin.deleting import delete_feed, delete_model
+from trimtab_service.core.admin.feeds import put_feed
 from trimtab_service.core.advance import retention
 from trimtab_service.core.errors import ConflictError, NotFoundError
 from trimtab_service.core.feeds import history
 from trimtab_service.core.models.challengers import promote_challenger, put_challenger
-from trimtab_service.core.models.configure import delete_model, put_model
+from trimtab_service.core.models.configure import put_model
 from trimtab_service.storage import schema
-from trimtab_service.times import DAY
 
 ROWS, C4 = plant(420)
 _, GRADES = plant(420, task="classification")
@@ -256,22 +254,21 @@ def test_each_tag_shows_its_last_reading_and_its_health(service, size):
     ]
 
 
-def test_a_feed_forgets_what_no_model_needs_and_knows_a_resend_of_that(service, monkeypatch):
-    monkeypatch.setattr(retention, "_LABELS_KEPT", 5)
-    clock = [service.now()]
-    feed = FeedBench(replace(service, now=lambda: clock[0]), {"retention": {"days": 3}})
+def test_a_feed_forgets_what_no_model_needs_and_knows_a_resend_of_that(site, monkeypatch):
+    monkeypatch.setattr(retention, "_LABELS_IN_USE", 5)
+    monkeypatch.setattr(retention, "REMEMBERED_ROWS", 10)
+    feed = FeedBench(site.service, {"retention": {"days": 3}})
     brief, patient = (feed.add(CONFIGS[1] | {"retention": {"days": days}}) for days in (3, 8))
     for day in range(14):
         feed.post(ROWS[30 * day : 30 * day + 30])
         feed.label(*lab(range(30 * day, 30 * day + 30, 3)))
         feed.work()
-        clock[0] += DAY
-        for model in feed.models:
-            retention.tidy(feed.service, model.id)
+        site.pass_days(1)
     kept = [len(model.predictions()) for model in (brief, patient)]
     assert 90 <= kept[0] < kept[1] < 420
     before = patient.status()["counts"]
     assert codes(feed.post(ROWS[:30])) == ["past_retention"]
-    assert "past_retention" in codes(feed.label(*lab(range(0, 30, 3))))
+    assert "repeated_label" in codes(feed.label(*lab(range(0, 30, 3))))
+    assert "past_retention" in codes(feed.label(*lab([1])))
     assert patient.work()["counts"] == before
     assert len(feed.add(CONFIGS[1]).predictions()) == kept[1]

@@ -57,9 +57,3 @@ async def put_feed(
 async def get_feed(feed: FeedName, call: Reader) -> Response:
     """Its models, its sources, and each tag's last reading and health."""
     return await call.reply(feed_status, feed)
-
-
-@router.delete("/{feed}", status_code=204)
-async def delete_feed(feed: FeedName, call: Admin) -> None:
-    """Delete the feed with all its rows. It is refused while models read it."""
-    await call.run(feeds.delete_feed, feed, call.actor(""))

@@ -1,4 +1,4 @@
-"""Create, look at and delete models."""
+"""Create models, and look at them."""
 
 from functools import partial
 from typing import Annotated
@@ -8,7 +8,6 @@ from fastapi import APIRouter, Header, Query, Response
 from trimtab.base.config import ModelConfig
 from trimtab_service.api import schemas
 from trimtab_service.api.context import (
-    Admin,
     Bound,
     Creator,
     ExpectChange,
@@ -80,12 +79,6 @@ async def get_model(name: ModelName, call: Reader, wait: Wait = 0) -> Response:
             settled = partial(status.settled, service, name, view.model.head)
             await call.shared.changes.until(view.model.id, wait, settled, bool)
     return await call.reply(status.model_status, name)
-
-
-@router.delete("/{name}", status_code=204)
-async def delete_model(name: ModelName, call: Admin, expect_change: ExpectChange = None) -> None:
-    """Delete the model with all its rows, labels and histories."""
-    await call.run(configure.delete_model, name, call.actor("", None, expect_change))
 
 
 @router.get("/{name}/tags", response_model=feeds.Tags)

@@ -6,11 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from trimtab.base.errors import InputError
+from trimtab_service.core.admin.deleting import put_feed_away, put_model_away
 from trimtab_service.core.errors import ConflictError
+from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.queries import cursors
 from trimtab_service.core.service import Service
-from trimtab_service.storage import copying, feeds, models
-from trimtab_service.storage.database import Database, require_sqlite
+from trimtab_service.storage import calendar, copying, deletions, feeds, models
+from trimtab_service.storage.database import Connection, Database, require_sqlite
 
 Progress = Callable[[int, int], None]
 
@@ -43,18 +45,28 @@ def restore(service: Service, file: Path, replace: bool, progress: Progress) -> 
         with closing(Database(f"sqlite:///{copy}")) as backup:
             backup.migrate()
             with backup.read() as source, service.db.write(long=True) as target:
-                present = [view.model.name for view in models.every(target)] or [
-                    x.name or "" for x in feeds.shared(target)
-                ]
-                if present and not replace:
-                    raise ConflictError(
-                        f"The database already has models or feeds, such as {present[0]!r}. Restore into an empty one, "
-                        "or pass --replace to delete them."
-                    )
+                _make_room(target, replace, Actor("trimtab restore", f"Replaced by {file.name}"), service.now())
                 count = copying.copy_everything(source, target, progress)
+                calendar.note(target, service.now())
                 restored = [view.model for view in models.every(target)]
+                restored += [each.model for each in deletions.deleted_models(target)]
                 for model in restored:
                     # A client's cursor may be from after the backup was taken.
                     model.stats.restores.append(cursors.extent(model, service.now()))
                 models.save(target, restored)
                 return count
+
+
+def _make_room(connection: Connection, replace: bool, actor: Actor, now: int) -> None:
+    """What is replaced is deleted in the ordinary way, so the wrong restore loses nothing."""
+    present_models, present_feeds = [view.model for view in models.every(connection)], feeds.shared(connection)
+    names = [*(model.name for model in present_models), *(feed.name for feed in present_feeds)]
+    if names and not replace:
+        raise ConflictError(
+            f"The database already has models or feeds, such as {names[0]!r}. Restore into an empty one, or pass "
+            "--replace to delete them."
+        )
+    for model in present_models:
+        put_model_away(connection, model, actor, now)
+    for feed in present_feeds:
+        put_feed_away(connection, feed, actor, now)

@@ -1,4 +1,4 @@
-"""Create, change and delete shared feeds."""
+"""Create and change shared feeds."""
 
 import logging
 from collections.abc import Mapping
@@ -47,12 +47,3 @@ def put_feed(service: Service, name: str, given: Mapping[str, JsonValue], actor:
     logger.info("Changed a feed", extra={"feed": name, "who": actor.name, "changes": changes})
     announce(service, readers)
     return False
-
-
-def delete_feed(service: Service, name: str, actor: Actor) -> None:
-    with service.db.write(long=True) as connection:
-        feed, _ = lock_feed(connection, find_feed(connection, name).id)
-        if readers := feeds.model_names(connection, feed.id):
-            raise ConflictError(f"These models read the feed, so delete them first: {', '.join(readers)}.")
-        feeds.remove(connection, feed.id)
-    logger.info("Deleted a feed", extra={"feed": name, "who": actor.name})

@@ -28,12 +28,18 @@ class Caller:
     models: tuple[str, ...] | None = None
     """Those that the key names, and those on its feeds. None for a key without limits."""
     feeds: tuple[str, ...] | None = None
+    named: tuple[str, ...] = ()
+    """The models that the key itself names."""
 
     def sees(self, model: str) -> bool:
         return self.models is None or model in self.models
 
     def sees_feed(self, feed: str) -> bool:
         return self.feeds is None or feed in self.feeds
+
+    def sees_deleted(self, model: str, feed: str | None) -> bool:
+        """A model on the key's feed does not open the way to an earlier one of the same name on another."""
+        return self.models is None or model in self.named or feed in (self.feeds or ())
 
     def require(self, role: Role, model: str | None = None, feed: str | None = None) -> None:
         if ROLES.index(self.role) < ROLES.index(role):
@@ -113,7 +119,8 @@ def _caller(connection: Connection, key: ApiKey) -> Caller:
         return Caller(key.name, role)
     found = filter(None, (feeds.by_name(connection, name) for name in key.feeds or ()))
     on_feeds = [name for feed in found for name in feeds.model_names(connection, feed.id)]
-    return Caller(key.name, role, models=(*(key.models or ()), *on_feeds), feeds=tuple(key.feeds or ()))
+    named = tuple(key.models or ())
+    return Caller(key.name, role, models=(*named, *on_feeds), feeds=tuple(key.feeds or ()), named=named)
 
 
 class Keyring:

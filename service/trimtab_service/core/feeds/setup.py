@@ -53,11 +53,11 @@ class FeedSetup:
         )
 
     def describes(self, feed: Feed, locked: Sequence[Model]) -> bool:
-        if (feed.config, feed.stats.tags, len(locked)) != (self.feed.config, self.feed.stats.tags, len(self.models)):
+        if (feed.name, feed.config, feed.stats.tags) != (self.feed.name, self.feed.config, self.feed.stats.tags):
             return False
-        return all(
-            now.id == then.id and now.config == then.config for now, then in zip(locked, self.models, strict=True)
-        )
+        return [(now.id, now.name, now.config) for now in locked] == [
+            (then.id, then.name, then.config) for then in self.models
+        ]
 
 
 def last_setup(service: Service, address: Address) -> FeedSetup | None:

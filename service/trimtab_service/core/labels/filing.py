@@ -126,7 +126,7 @@ class Filing:
 
     def match_again(self) -> None:
         """Join every label anew, after a change in how labels are matched."""
-        stored = labels.in_log(self._locked.connection, self._model.id)
+        stored = labels.in_log(self._locked.connection, self._model.id, self._model.stats.archived_through)
         kept = [label for label in stored if label.outcome not in (DISCARDED, WITHDRAWN, TOO_OLD)]
         index = RowIndex(self._locked, [label.result for label in kept])
         for label in kept:

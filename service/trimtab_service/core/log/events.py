@@ -56,7 +56,8 @@ def read_page(connection: Connection, view: ModelView, after: int, until: int, r
     stretches = blocks.in_log(connection, model.id, after, until, rows)
     if stretches and stretches[-1].end < model.stats.rows:
         until = stretches[-1].seq
-    found = labels.in_log(connection, model.id, after, until, most_labels) if after < model.stats.last_label_seq else []
+    start = max(after, model.stats.archived_through)
+    found = labels.in_log(connection, model.id, start, until, most_labels) if start < model.stats.last_label_seq else []
     if len(found) == most_labels:
         until = found[-1].group_end
         found += labels.in_log(connection, model.id, found[-1].seq, until)

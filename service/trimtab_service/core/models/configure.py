@@ -1,6 +1,5 @@
-"""Create, change and delete models."""
+"""Create and change models."""
 
-import logging
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -19,13 +18,11 @@ from trimtab_service.core.log.lookup import find_feed, look_up
 from trimtab_service.core.log.writer import NUDGE
 from trimtab_service.core.models.settings import reconfigure
 from trimtab_service.core.service import Service
-from trimtab_service.storage import feeds, lanes, models
+from trimtab_service.storage import lanes, models
 from trimtab_service.storage.database import Connection, DuplicateError, unique_names
 from trimtab_service.storage.records import Feed, Lane, Model
 from trimtab_service.storage.sql import FAR
 from trimtab_service.storage.stats import ModelStats, Plan
-
-logger = logging.getLogger(__name__)
 
 
 def put_model(
@@ -52,21 +49,6 @@ def put_model(
         save([locked])
     announce(service, [locked])
     return False
-
-
-def delete_model(service: Service, name: str, actor: Actor) -> None:
-    model, _, feed = look_up(service, name)
-    with service.db.write(long=True) as connection:
-        lock_feed(connection, feed.id)
-        models.interrupt(connection, model.id)
-        check_expectation(lock_model(connection, model.id, service.now()), actor.expects)
-        models.remove(connection, model.id)
-        if feed.name is None:
-            feeds.remove(connection, feed.id)
-    # The audit log has gone with the model.
-    logger.info("Deleted a model", extra={"model": name, "who": actor.name})
-    service.loaded.drop(("served", model.id))
-    service.changed(model.id, False)
 
 
 def _create(service: Service, name: str, asked: ModelConfig, actor: Actor) -> bool:

@@ -13,8 +13,9 @@ from trimtab_service.core.queries.predictions import NOW, Page, from_row, positi
 from trimtab_service.core.service import Service
 from trimtab_service.core.shapes import described_as, documented
 from trimtab_service.export.prediction import Prediction
-from trimtab_service.storage import histories, versions
-from trimtab_service.storage.records import Entry, Version, parse_config
+from trimtab_service.storage import deletions, histories, models, versions
+from trimtab_service.storage.database import Connection
+from trimtab_service.storage.records import Entry, Model, Version, parse_config
 from trimtab_service.times import iso_time
 
 
@@ -81,22 +82,44 @@ def history(
     newest_first: bool,
 ) -> Events:
     with service.db.read() as connection:
+        # An audit log outlives its model, and is found by the same name until another model takes that.
+        if stream == "audit" and models.by_name(connection, name) is None:
+            for deleted in deletions.deleted_models(connection, name=name):
+                return _events(connection, deleted.model, stream, after, limit, span, kinds, newest_first)
         view = find_model(connection, name)
-        model = view.model
-        row, seq = position(model, after)
-        if after and stream != "audit":
-            require_unexpired(seq, model.stats.first_record)
-        page = histories.page(
-            connection,
-            model.id,
-            seq,
-            limit,
-            stream=stream,
-            kinds=kinds,
-            span=places(span, model),
-            newest_first=newest_first,
-        )
+        events = _events(connection, view.model, stream, after, limit, span, kinds, newest_first)
     service.nudge(view)
+    return events
+
+
+def audit_of(service: Service, model: Model, after: str | None, limit: int, newest_first: bool) -> Events:
+    with service.db.read() as connection:
+        return _events(connection, model, "audit", after, limit, Span(), (), newest_first)
+
+
+def _events(
+    connection: Connection,
+    model: Model,
+    stream: str,
+    after: str | None,
+    limit: int,
+    span: Span,
+    kinds: Collection[str],
+    newest_first: bool,
+) -> Events:
+    row, seq = position(model, after)
+    if after and stream != "audit":
+        require_unexpired(seq, model.stats.first_record)
+    page = histories.page(
+        connection,
+        model.id,
+        seq,
+        limit,
+        stream=stream,
+        kinds=kinds,
+        span=places(span, model),
+        newest_first=newest_first,
+    )
     seq = page[-1].seq if len(page) == limit and not newest_first else model.records
     events = [describe_entry(entry, model.stats.timestamped) for entry in page]
     return Events(events, cursors.encode(model, cursors.STREAM, row, seq))

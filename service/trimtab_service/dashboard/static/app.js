@@ -1,6 +1,7 @@
 // The shell: who is signed in, and which page the address names.
 
 import { get, mayCreate, request, session } from "./api.js";
+import { deletedAuditPage, deletedPage } from "./deleted.js";
 import { fill, h } from "./dom.js";
 import { feedPage, feedsPage } from "./feeds.js";
 import { fleetPage } from "./fleet.js";
@@ -34,6 +35,7 @@ function open(section, name, signal) {
   if (!session.role) return signInPage(main, enter);
   if (section === "models" && name) return modelPage(main, name, signal);
   if (section === "feeds") return name ? feedPage(main, name, signal) : feedsPage(main, signal);
+  if (section === "deleted") return name ? deletedAuditPage(main, name, signal) : deletedPage(main, signal);
   return section === "new" && mayCreate(name) ? newModelPage(main, name, signal) : fleetPage(main, signal);
 }
 

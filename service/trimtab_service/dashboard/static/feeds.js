@@ -3,6 +3,7 @@
 import { feedPath, get, may, request } from "./api.js";
 import { askForChange } from "./change.js";
 import { tagSuggestions } from "./controls.js";
+import { deleteFeedButton } from "./deleted.js";
 import { fill, h } from "./dom.js";
 import { NOTHING, ago, count, counted, moment, placeOf, reading, span } from "./format.js";
 import { healthBadge, modeBadge, purpose } from "./health.js";
@@ -80,6 +81,7 @@ function feedView(feed, models, refresh) {
         h(
           "div.actions",
           button("Reading settings", () => changeReading(feed).then(refresh)),
+          feed.models.length === 0 && deleteFeedButton(name),
           h("a.button.primary", { href: `#/new/${name}` }, "New model on this feed"),
         ),
     ),

@@ -1,6 +1,7 @@
 // The settings tab: how a model is designed, and the way to change that.
 
 import { carryCard } from "./carry.js";
+import { deleteModelButton } from "./deleted.js";
 import { fill, h } from "./dom.js";
 import { modelSettings } from "./model-settings.js";
 import { between } from "./verdicts.js";
@@ -70,7 +71,11 @@ export function settingsTab(element, model) {
       element,
       h(
         "section.card",
-        h("div.heading", h("div", h("h2", "Settings"), feed), changeButton(model)),
+        h(
+          "div.heading",
+          h("div", h("h2", "Settings"), feed),
+          h("div.actions", changeButton(model), deleteModelButton(model)),
+        ),
         h("dl.facts", Object.entries(facts(config)).map(fact)),
       ),
       carryCard(model),
