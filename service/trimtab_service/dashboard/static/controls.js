@@ -23,7 +23,7 @@ function single(element, parse, spell) {
   return {
     element,
     read: () => (element.value.trim() ? parse(element.value.trim()) : undefined),
-    write: (value) => (element.value = value == null ? "" : spell(value)),
+    write: (value) => (element.value = value == null ? (element.options?.[0].value ?? "") : spell(value)),
   };
 }
 

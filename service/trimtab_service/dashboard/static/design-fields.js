@@ -8,6 +8,8 @@ const steady = ({ algorithm }) => algorithm === "steady";
 const timed = ({ timestamped }) => timestamped;
 const amount = (placeholder) => typed(placeholder, { parse: toNumber });
 
+export const UNITS = { key: "units", label: "Units", hint: "", control: typed("Such as wt%", { maxlength: 32 }) };
+
 export const SAMPLING_FIELDS = [
   {
     key: "labels.dead_time",

@@ -1,14 +1,13 @@
 // The settings of a model that exists, as a dialog's fields. A change and a challenger both start from them.
 
-import { someOf, tagSuggestions, typed } from "./controls.js";
-import { DESIGN_FIELDS, SAMPLING_FIELDS, designGroups } from "./design-fields.js";
+import { someOf, tagSuggestions } from "./controls.js";
+import { DESIGN_FIELDS, SAMPLING_FIELDS, UNITS, designGroups } from "./design-fields.js";
 import { h } from "./dom.js";
 import { algorithmSelect } from "./inputs.js";
 import { ALIASES, CATEGORIES } from "./reading-fields.js";
 import { SettingsForm } from "./settings-form.js";
 import { field } from "./widgets.js";
 
-const UNITS = { key: "units", label: "Units", hint: "", control: typed("Such as wt%", { maxlength: 32 }) };
 // These mean something else to another algorithm, which has defaults of its own for them.
 const OF_THE_ALGORITHM = ["learner", "params", "strategy", "correction"];
 

@@ -60,7 +60,7 @@ export class SettingsForm {
   }
 
   show(config) {
-    for (const [key, { write }] of this.#fields) write(valueAt(config, key));
+    for (const key of this.#fields.keys()) this.write(key, valueAt(config, key));
   }
 
   read(key) {
@@ -77,12 +77,35 @@ export class SettingsForm {
 
   write(key, value) {
     this.#fields.get(key).write(value);
+    this.#complain(key, null);
+  }
+
+  /** As `read`, but it complains of nothing, since the reader may still be typing. Null if the text makes no sense. */
+  peek(key) {
+    const { read, element } = this.#fields.get(key);
+    try {
+      return element.hidden ? undefined : read();
+    } catch {
+      return null;
+    }
+  }
+
+  /** What `config` says for each field that it sets, by the field's label. */
+  inWords(config) {
+    const spelled = (value) => {
+      if (Array.isArray(value)) return `(${value.map(spelled).join(", ")})`;
+      if (value?.constructor !== Object) return String(value ?? "any");
+      const given = Object.entries(value).filter(([, item]) => item != null);
+      return given.map(([name, item]) => `${name} ${spelled(item)}`).join(", ");
+    };
+    const set = [...this.#fields.values()].filter(({ key }) => valueAt(config, key) != null);
+    return Object.fromEntries(set.map(({ key, label }) => [label, spelled(valueAt(config, key))]));
   }
 
   /** `base` with every field's value. A blank or hidden field takes its setting out. */
-  values(base = {}) {
+  values(base = {}, read = (key) => this.read(key)) {
     const config = { ...base };
-    for (const key of this.#fields.keys()) setAt(config, key.split("."), this.read(key));
+    for (const key of this.#fields.keys()) setAt(config, key.split("."), read(key));
     for (const { needs } of this.#fields.values()) {
       if (needs && valueAt(config, needs) === undefined) delete config[needs.split(".")[0]];
     }

@@ -8,9 +8,10 @@ import { banner, button, card, flagged, note, table, tile, warningList } from ".
 const MOST_NAMED = 5;
 
 /** Without `settings`, the data is a feed's and was read long ago. */
-export function surveyView(survey, settings) {
+export function surveyView(survey, settings, swapButton) {
   const { rows, tags, times, warnings, analyses } = survey;
   const remedy = (warning) => {
+    if (warning.code === "files_swapped") return swapButton;
     const key = settings?.named(warning);
     const local = key === "input.timezone" && ZONE !== "UTC" && button(`Use ${ZONE}`, () => settings.apply(key, ZONE));
     return (
@@ -50,7 +51,9 @@ export function surveyView(survey, settings) {
 }
 
 /** Only suggested: a number that looks like a code in one tag can be a true reading of another. */
-function faultCodes({ fault_codes: codes, tags }, settings) {
+function faultCodes({ fault_codes: ofTags, tags, analyses }, settings) {
+  const ofLab = analyses.flatMap(({ fault_codes: codes }) => codes);
+  const codes = [...ofTags, ...ofLab.map((code) => ({ ...code, tag: `${code.tag} in the lab file` }))];
   return [...Map.groupBy(codes, ({ value }) => value)].map(([value, found]) => {
     const times = counted(
       found.map(({ rows }) => rows).reduce((sum, rows) => sum + rows),

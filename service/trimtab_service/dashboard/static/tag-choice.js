@@ -8,12 +8,19 @@ export class TagChoice {
   outcome = h("div.stack", { "aria-live": "polite" });
   rankButton = h("button", { type: "submit" }, "Rank the tags");
   #boxes;
+  #ticks;
+  #onTick;
+  #ranking = new AbortController();
 
-  /** `ticks` holds what the reader has decided, which goes before what is suggested. */
-  constructor(tags, ticks) {
+  /** `ticks` holds what the reader has decided and what a ranking has, which go before what is suggested. */
+  constructor(tags, ticks, onTick) {
+    [this.#ticks, this.#onTick] = [ticks, onTick];
     this.#boxes = tags.map(({ name, dead }) => {
-      const onchange = ({ target }) => ticks.set(name, target.checked);
-      return h("input", { type: "checkbox", value: name, checked: ticks.get(name) ?? !dead, onchange });
+      const oninput = ({ target }) => {
+        ticks.byHand.set(name, target.checked);
+        ticks.byRanking.delete(name);
+      };
+      return h("input", { type: "checkbox", value: name, checked: !dead, oninput });
     });
     const remark = ({ dead, repeats }) => (dead ? `It ${dead}.` : repeats && `The same signal as ${repeats}.`);
     const choice = (tag, index) =>
@@ -33,7 +40,15 @@ export class TagChoice {
   }
 
   exclude(target) {
-    for (const box of this.#boxes) box.parentNode.hidden = box.value === target;
+    const { byHand, byRanking } = this.#ticks;
+    for (const box of this.#boxes) {
+      box.parentNode.hidden = box.value === target;
+      box.checked = byRanking.get(box.value) ?? byHand.get(box.value) ?? box.defaultChecked;
+    }
+  }
+
+  get offered() {
+    return this.#boxes.filter((box) => !box.parentNode.hidden).map((box) => box.value);
   }
 
   /** Undefined if all are ticked, which is a model's default. */
@@ -43,8 +58,30 @@ export class TagChoice {
     return used.length < offered.length ? used : undefined;
   }
 
+  /** Ticks just these, as if by hand. */
+  choose(features) {
+    this.#ticks.byRanking.clear();
+    for (const tag of this.offered) this.#ticks.byHand.set(tag, features?.includes(tag) ?? true);
+  }
+
+  reveal() {
+    this.element.open = true;
+    this.#boxes.find((box) => !box.parentNode.hidden)?.focus();
+  }
+
   #tick(wanted) {
-    for (const box of this.#boxes) if (box.checked !== wanted(box)) box.click();
+    for (const box of this.#boxes) {
+      if (box.checked !== wanted(box)) this.#ticks.byRanking.set(box.value, wanted(box));
+    }
+    this.#onTick();
+  }
+
+  /** Also calls off a ranking that is under way. Gives the signal for the next one. */
+  dropRanking() {
+    this.#ranking.abort();
+    this.#ranking = new AbortController();
+    fill(this.outcome);
+    return this.#ranking.signal;
   }
 
   /** It only suggests: nothing is ticked or unticked until the reader asks. */
@@ -57,7 +94,7 @@ export class TagChoice {
         button(`Untick ${tag}`, () => this.#tick((box) => box.checked && box.value !== tag)),
       );
     const columns = [
-      { title: "Tag", cell: ({ tag }) => tag },
+      { title: "Tag, in the order chosen", cell: ({ tag }) => tag },
       { title: "Adds to those above", numeric: true, cell: ({ adds }) => (adds > 0 ? percent(adds) : "Nothing") },
       { title: "On its own", numeric: true, cell: ({ alone }) => percent(alone) },
     ];

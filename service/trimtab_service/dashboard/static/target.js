@@ -1,8 +1,9 @@
 // What to predict, and from which tags.
 
 import { tagSuggestions, toWholeNumber, typed } from "./controls.js";
-import { DESIGN_FIELDS, SAMPLING_FIELDS, designGroups } from "./design-fields.js";
+import { DESIGN_FIELDS, SAMPLING_FIELDS, UNITS, designGroups } from "./design-fields.js";
 import { h } from "./dom.js";
+import { isSame, tagsInWords } from "./earlier-backtests.js";
 import { counted } from "./format.js";
 import { algorithmSelect } from "./inputs.js";
 import { FieldError, SettingsForm } from "./settings-form.js";
@@ -28,6 +29,8 @@ const LATE_ROWS = {
   control: typed("Such as 4", { parse: (text) => (text === "0" ? 0 : toWholeNumber(text)) }),
   applies: ({ timestamped }) => !timestamped,
 };
+const FIELDS = [{ ...UNITS, group: "units" }, LATE, LATE_ROWS, ...SAMPLING_FIELDS, ...DESIGN_FIELDS];
+const OF_THE_PLANT = ["input.settle", "input.running", "input.ranges", "derived"];
 
 function candidates({ tags, text_columns: texts, analyses }) {
   const fromLab = ({ name, point, results, task, without_result_time: untimed }) => ({
@@ -57,82 +60,102 @@ function likeliest(choices, rows) {
   return found?.length === 1 ? found[0] : null;
 }
 
-/** The fields that outlast a reading of the file, with whatever was typed in them. */
-export const targetSettings = () => new SettingsForm([LATE, LATE_ROWS, ...SAMPLING_FIELDS, ...DESIGN_FIELDS]);
+/** What the reader has chosen and typed. It outlasts a reading of the file. */
+export class Design {
+  settings = new SettingsForm(FIELDS);
+  ticks = { byHand: new Map(), byRanking: new Map() };
+  target;
+  task;
+  algorithm;
+  #ofOtherTargets = new Map();
 
-/** `kept` holds the reader's choices from one reading of the file to the next. */
-export function targetForm(survey, kept, settings, { onChange, onSubmit, onRank }) {
+  /** Units, limits and delays belong to their target. They leave with it, and are back when it is. */
+  aimAt({ id, task }) {
+    if (id === this.target) return;
+    if (this.target) {
+      const own = FIELDS.filter(({ key }) => !OF_THE_PLANT.includes(key));
+      this.#ofOtherTargets.set(this.target, new Map(own.map(({ key }) => [key, this.settings.peek(key)])));
+      for (const { key } of own) this.settings.write(key, this.#ofOtherTargets.get(id)?.get(key));
+    }
+    this.ticks.byRanking.clear();
+    Object.assign(this, { target: id, task });
+  }
+}
+
+/** What a ranking does not depend on may change beneath it. */
+function basisOfRanking(plan) {
+  const { task, target, labels, transform, derived, input, analyser } = plan?.config ?? {};
+  return [plan?.from_lab, task, target, labels, transform, derived, input, analyser];
+}
+
+/** `onEdit` is called as the reader types, and not when a field is left, when the pointer is already on its way. */
+export function targetForm(survey, design, { onEdit, onSubmit, onRank }) {
+  const { settings } = design;
   const choices = candidates(survey);
   const target = select("target", [["", "Choose…"], ...choices.map(({ text }, index) => [index, text])], {
     required: true,
   });
   const task = select("task", TASKS);
-  const units = h("input", {
-    name: "units",
-    value: kept.units,
-    autocomplete: "off",
-    maxlength: 32,
-    placeholder: "Such as wt%",
-  });
-  const tags = new TagChoice(survey.tags, (kept.ticks ??= new Map()));
+  const tags = new TagChoice(survey.tags, design.ticks, edited);
   const algorithm = h("div");
   const chosen = () => choices[target.value];
+  const picked = () => algorithm.querySelector("select").value;
+  let ranked;
 
   function follow() {
     tags.exclude(chosen()?.name);
-    const picked = algorithm.querySelector("select").value;
     const reported = Boolean(chosen()?.reported);
-    settings.follow({ task: task.value, algorithm: picked, timestamped: Boolean(survey.times), reported });
+    settings.follow({ task: task.value, algorithm: picked(), timestamped: Boolean(survey.times), reported });
   }
 
-  const offerAlgorithms = () =>
-    algorithm.replaceChildren(field("Algorithm", algorithmSelect(task.value, kept.algorithm)));
-  const onchange = (event) => {
-    if (event.target === target && chosen()) task.value = chosen().task;
-    if (event.target === target || event.target === task) offerAlgorithms();
-    if (event.target.name === "algorithm") kept.algorithm = event.target.value;
-    Object.assign(kept, { target: chosen()?.id, task: task.value, units: units.value });
+  function offerAlgorithms() {
+    task.value = design.task ?? task.value;
+    algorithm.replaceChildren(field("Algorithm", algorithmSelect(task.value, design.algorithm)));
+  }
+
+  function edited({ target: control } = {}) {
+    if (control === target && chosen()) design.aimAt(chosen());
+    if (control === task) design.task = task.value;
+    if (control === target || control === task) offerAlgorithms();
+    if (control?.name === "algorithm") design.algorithm = control.value;
     follow();
-    onChange();
-  };
-
-  function submitTo(action) {
-    try {
-      const { name, point, lab } = chosen();
-      const { late, late_rows: lateRows, ...design } = settings.values();
-      const labels = {
-        ...design.labels,
-        ...(lab && name && { analysis: name }),
-        ...(point && { sample_point: point }),
-      };
-      const basics = { task: task.value, target: name ?? undefined, units: units.value };
-      const config = {
-        ...design,
-        ...basics,
-        algorithm: form.elements.algorithm.value,
-        labels,
-        features: tags.features,
-      };
-      action({ config, from_lab: Boolean(lab), late, late_rows: lateRows }, tags);
-    } catch (error) {
-      if (!(error instanceof FieldError)) throw error;
-    }
+    if (!isSame(ranked, basisOfRanking(draft()))) tags.dropRanking();
+    onEdit();
   }
+
+  function planFrom({ late, late_rows: lateRows, ...values }) {
+    const { name, point, lab } = chosen();
+    const labels = { ...values.labels, ...(lab && name && { analysis: name }), ...(point && { sample_point: point }) };
+    const basics = { task: task.value, target: name ?? undefined, algorithm: picked() };
+    const config = { ...values, ...basics, labels, features: tags.features };
+    return { config, from_lab: Boolean(lab), late, late_rows: lateRows };
+  }
+
+  const draft = () => chosen() && planFrom(settings.values({}, (key) => settings.peek(key)));
+  const asFields = ({ config, ...plan }) => ({ ...config, ...plan });
 
   const onsubmit = (event) => {
     event.preventDefault();
-    submitTo(event.submitter === tags.rankButton ? onRank : onSubmit);
+    try {
+      const plan = planFrom(settings.values());
+      if (event.submitter !== tags.rankButton) return onSubmit(plan);
+      ranked = basisOfRanking(plan);
+      // Every tag is ranked, whichever are ticked.
+      onRank({ ...plan, config: { ...plan.config, features: undefined } }, tags, tags.dropRanking());
+    } catch (error) {
+      if (!(error instanceof FieldError)) throw error;
+    }
   };
-  const form = h(
+  const element = h(
     "form.card",
-    { onchange, onsubmit },
+    { oninput: edited, onchange: edited, onsubmit },
     // The first submit button is the one that Enter presses.
     h("button", { hidden: true }),
     h(
       "div.fields.thirds",
       field("Target", target),
       field("It is", task),
-      field("Units", units),
+      settings.group("units"),
       algorithm,
       settings.group(),
     ),
@@ -141,9 +164,29 @@ export function targetForm(survey, kept, settings, { onChange, onSubmit, onRank 
     tagSuggestions(survey.tags.map(({ name }) => name)),
     h("div.actions", submit("Run the backtest")),
   );
-  const start = choices.find(({ id }) => id === kept.target) ?? likeliest(choices, survey.rows);
-  if (start) [target.value, task.value] = [choices.indexOf(start), start.id === kept.target ? kept.task : start.task];
+  const start = choices.find(({ id }) => id === design.target) ?? likeliest(choices, survey.rows);
+  if (start) {
+    target.value = choices.indexOf(start);
+    design.aimAt(start);
+  }
   offerAlgorithms();
   follow();
-  return form;
+  return {
+    element,
+    tags,
+    draft,
+    inWords: (plan) => ({
+      Algorithm: plan.config.algorithm,
+      Tags: tagsInWords(tags.offered, plan.config.features),
+      ...settings.inWords(asFields(plan)),
+    }),
+    /** Fills the fields from an earlier plan for the same target. */
+    show(plan) {
+      design.algorithm = plan.config.algorithm;
+      settings.show(asFields(plan));
+      tags.choose(plan.config.features);
+      offerAlgorithms();
+      edited();
+    },
+  };
 }
