@@ -15,13 +15,13 @@ from trimtab.base.config import SECOND
 from trimtab_service.api.posting import post_batch, post_labels
 from trimtab_service.core.advance.commit import commit
 from trimtab_service.core.advance.compute import compute
-from trimtab_service.core.charts.series import series
 from trimtab_service.core.feeds.setup import Address
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.log.spans import Span
 from trimtab_service.core.models import configure
 from trimtab_service.core.service import Service
+from trimtab_service.reports.live import live_series
 from trimtab_service.settings import Settings
 from trimtab_service.times import iso_time, iso_times
 
@@ -45,7 +45,7 @@ def feed(service: Service, name: str, first: int, end: int, spacing: int) -> Non
 
 def milliseconds(service: Service, name: str, newest: int, seconds: int) -> float:
     span = Span(iso_time(newest - seconds * SECOND), iso_time(newest))
-    return 1000 * cpu_seconds(lambda: orjson.dumps(series(service, name, span)), 7)[0]
+    return 1000 * cpu_seconds(lambda: orjson.dumps(live_series(service, name, span)), 7)[0]
 
 
 def main() -> None:

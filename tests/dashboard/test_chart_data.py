@@ -6,13 +6,14 @@ import pytest
 from tests.support.bench import Bench, post_batch
 from tests.support.feeds import minute, plant
 from trimtab import Table, backtest
-from trimtab_service.core.charts import series
-from trimtab_service.core.charts.columns import LINE_POINTS, Axis
-from trimtab_service.core.charts.wording import verdict
 from trimtab_service.core.feeds.setup import Address
 from trimtab_service.core.log.spans import Span
-from trimtab_service.core.preview.backtest_series import backtest_series
 from trimtab_service.core.service import Service
+from trimtab_service.reports import live
+from trimtab_service.reports.backtest import backtest_series
+from trimtab_service.reports.columns import LINE_POINTS, Axis
+from trimtab_service.reports.series import alarm_spans
+from trimtab_service.reports.wording import verdict
 from trimtab_service.settings import Settings
 from trimtab_service.times import iso_times
 
@@ -26,7 +27,7 @@ def service(tmp_path_factory):
 
 
 def chart(model, start=None, end=None):
-    return series.series(model.service, model.name, Span(start, end))
+    return live.live_series(model.service, model.name, Span(start, end))
 
 
 def known(values):
@@ -58,7 +59,7 @@ def test_the_log_is_not_read_past_a_bound_even_while_the_worker_is_behind(servic
     times = iso_times(1_740_000_000_000_000 + 100_000 * np.arange(70_000))
     body = {"columns": ["timestamp", "a"], "data": [[time, 1.0] for time in times]}
     post_batch(service, Address("model", model.name), body)
-    monkeypatch.setattr(series.blocks, "by_place", lambda *_: pytest.fail("read the log"))
+    monkeypatch.setattr(live.blocks, "by_place", lambda *_: pytest.fail("read the log"))
     assert chart(model)["predictions"]["time"] == []
 
 
@@ -86,12 +87,12 @@ def test_an_alarm_shades_only_the_time_that_it_was_on(service):
     assert chart(model, 900, 990)["alarms"] == []
 
 
-def test_alarms_of_different_kinds_join():
+def test_alarms_of_different_kinds_each_have_their_span():
     def note(alarm, state):
         return {"alarm": alarm, "state": state}
 
     notes = [(10, note("tag", "start")), (20, note("t2", "end")), (30, note("tag", "end")), (80, note("spe", "start"))]
-    assert Axis(0, 100, False).alarms(notes, ["t2"]) == [[0, 30], [80, 100]]
+    assert alarm_spans(Axis(0, 100, False), notes, ["t2"]) == [(0, 20), (10, 30), (80, 100)]
 
 
 def test_a_backtest_keeps_its_extremes_and_its_mean_error():
@@ -104,6 +105,19 @@ def test_a_backtest_keeps_its_extremes_and_its_mean_error():
     assert min(known(data["predictions"]["min"])) == np.nanmin(result.predicted)
     assert max(data["labels"]["max"]) == result.truth.max()
     assert np.average(data["errors"]["model"], weights=data["errors"]["labels"]) == pytest.approx(result.loss)
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_a_backtest_and_a_live_model_draw_the_same_rows_alike(service, task):
+    model, (rows, labels) = Bench(service, {"task": task}), plant(80, task=task, timed=False)
+    for row, label in zip(rows, labels, strict=True):
+        model.teach([row], [label])
+    table = Table(tuple(rows[0]), np.array([list(row.values()) for row in rows]), targets=labels)
+    served, tried = chart(model), backtest_series(backtest({"task": task}, table))
+    assert served["predictions"] == tried["predictions"]
+    for key in ("time", "value", "predicted"):
+        assert served["labels"][key] == tried["labels"][key]
+    assert served["errors"]["model"][-3:] == pytest.approx(tried["errors"]["model"][-3:])
 
 
 def test_a_small_error_does_not_read_as_none():

@@ -7,12 +7,13 @@ from scipy.signal import lfilter
 from tests.support.backtests import in_batches
 from tests.support.browsing import HOSTILE
 from trimtab import Table
-from trimtab_service.dashboard.report import report_page
+from trimtab_service.reports.backtest import backtest_series
+from trimtab_service.reports.backtest_page import backtest_page
 
 
 def opened(visit, folder, result):
     path = folder / "report.html"
-    path.write_text(report_page(result, f"{HOSTILE}$title.csv"), "utf-8")
+    path.write_text(backtest_page(backtest_series(result), f"{HOSTILE}$title.csv"), "utf-8")
     page = visit.open_file(path)
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Backtest of {HOSTILE}$title.csv")
     return page

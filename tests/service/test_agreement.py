@@ -12,11 +12,11 @@ from trimtab import backtest
 from trimtab.base.errors import Warnings
 from trimtab.engine.assembly import resolve
 from trimtab_service.api.posting import post_labels
-from trimtab_service.core.charts.series import series
 from trimtab_service.core.feeds.setup import Address
 from trimtab_service.core.log.spans import Span
 from trimtab_service.ingest.batches import read_batch
 from trimtab_service.ingest.labels import read_labels
+from trimtab_service.reports.live import live_series
 from trimtab_service.worker.trial_steps import Trial, run_step
 from trimtab_service.worker.uploads import Files
 
@@ -94,6 +94,6 @@ def test_preview_backtest_and_service_give_the_same_predictions_and_scores(servi
     assert [item["value"] for item in issued] == answers
     assert [item["status"] for item in issued] == list(result.statuses)
     # The backtest leaves the first fifth unscored.
-    live = series(service, model.name, Span(issued[len(issued) // 5]["timestamp"], None))["scores"]
+    live = live_series(service, model.name, Span(issued[len(issued) // 5]["timestamp"], None))["scores"]
     assert figures(live) == pytest.approx(expected)
     assert live["scored"] == result.scored.sum() > 10

@@ -11,7 +11,7 @@ from trimtab_service.core.log.spans import Span
 from trimtab_service.core.models import releasing
 from trimtab_service.core.queries.design import feed_ranking, model_ranking
 from trimtab_service.core.queries.period import period
-from trimtab_service.dashboard.period_report import period_page
+from trimtab_service.reports.period_page import period_page
 
 
 def test_a_feeds_tags_are_ranked_alike_before_and_after_there_is_a_model(service):
@@ -40,19 +40,19 @@ def test_a_report_counts_exactly_its_period_and_keeps_text_as_text(service):
     errors = [abs(issued[row]["value"] - labels[row]) for row in range(103, 522) if not 400 <= row < 440]
     assert (found.scores["scored"], found.scores["mae"]) == (len(errors), pytest.approx(np.mean(errors)))
     assert (found.rows["rows"], found.rows["doubtful"]) == (419, sum(one["status"] != "ok" for one in issued[103:522]))
-    page = period_page(found)
+    page = period_page(service, model.name, Span(minute(103), minute(521)))
     for text in ("night shift", "&lt;script&gt;trial", "&lt;b&gt;", "Hold the last result", "The bias went from"):
         assert text in page
     assert "<script" not in page
     (warned,) = [one for one in found.warnings if one.message.startswith("a ")]
     assert warned.closed > warned.opened
     assert warned.message[:20] in page
-    assert "night shift" not in period_page(period(service, model.name, Span(minute(500), minute(599))))
-    assert "No readings came" in period_page(period(service, model.name, Span(minute(5000), minute(6000))))
+    assert "night shift" not in period_page(service, model.name, Span(minute(500), minute(599)))
+    assert "No readings came" in period_page(service, model.name, Span(minute(5000), minute(6000)))
 
 
 def test_a_report_also_suits_a_classifier_without_times_and_an_empty_model(service):
     model, (rows, labels) = Bench(service, {"task": "classification"}), plant(100, task="classification")
-    assert "No lab result" in period_page(period(service, model.name, Span()))
+    assert "No lab result" in period_page(service, model.name, Span())
     model.teach([{tag: row[tag] for tag in "abc"} for row in rows], labels)
-    assert "row 60 to row 99" in period_page(period(service, model.name, Span(60)))
+    assert "row 60 to row 99" in period_page(service, model.name, Span(60))

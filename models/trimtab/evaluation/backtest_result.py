@@ -54,6 +54,8 @@ class Backtest:
     """When a live model would have called for a person, in order of opening."""
     labels_refused: int = 0
     """Not learned, because their rows were faulty or their analyser was stuck."""
+    issued: Sequence[Predictions] = field(default=(), repr=False)
+    """The predictions in the blocks that a live model would have issued."""
     _recent: Rows | None = field(default=None, repr=False)
     _features: tuple[str, ...] = field(default=(), repr=False)
 
@@ -222,6 +224,7 @@ def assemble(
         off_spec=np.concatenate(risks) if risks else None,
         warned_spans=course.warned,
         labels_refused=len(course.refused),
+        issued=issued,
         _recent=rows.between(max(len(rows) - RECENT_ROWS, 0), len(rows)),
         _features=features_of(engine.config, rows.tags),
     )

@@ -53,7 +53,8 @@ def backtest(
         print_scores(summary, summary["rows_scored"], config.units)
         print_trust(result)
     if report is not None:
-        from trimtab_service.dashboard.report import report_page
+        from trimtab_service.reports.backtest import backtest_series
+        from trimtab_service.reports.backtest_page import backtest_page
 
-        report.write_text(report_page(result, file.name), "utf-8")
+        report.write_text(backtest_page(backtest_series(result), file.name), "utf-8")
         options.messages.print(f"Wrote {report}", markup=False)

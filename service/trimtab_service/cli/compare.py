@@ -13,9 +13,9 @@ from rich.text import Text
 
 from trimtab.base.errors import InputError
 from trimtab_service.cli import options
-from trimtab_service.cli.compare_plot import PLOT_FORMATS
-from trimtab_service.cli.compare_words import Sheet, conclusions, sheets
 from trimtab_service.cli.options import ConfigFile, Settings
+from trimtab_service.reports.comparison_page import PLOT_TEMPLATES, comparison_plot
+from trimtab_service.reports.comparison_words import Sheet, conclusions, sheets
 
 
 def compare(
@@ -39,8 +39,8 @@ def compare(
     """Backtest several strategies on the same files, and test whether they really differ."""
     from trimtab.evaluation import compare as evaluation
 
-    if plot is not None and plot.suffix.lower() not in PLOT_FORMATS:
-        raise InputError(f"--plot takes a name that ends in {' or '.join(PLOT_FORMATS)}, not {plot.name}.")
+    if plot is not None and plot.suffix.lower() not in PLOT_TEMPLATES:
+        raise InputError(f"--plot takes a name that ends in {' or '.join(PLOT_TEMPLATES)}, not {plot.name}.")
     if plot is not None and not plot.parent.is_dir():
         raise InputError(f"--plot: the folder {plot.parent} does not exist.")
     config = options.load_config(config_file, settings, _implied_task(options.load_settings(config_file, settings)))
@@ -69,7 +69,7 @@ def compare(
             console.print(Text(sheet.title, "bold"), _table(sheet))
         console.print("\n\n".join(conclusions(summary)))
     if plot is not None:
-        plot.write_text(PLOT_FORMATS[plot.suffix.lower()](summary), "utf-8")
+        plot.write_text(comparison_plot(summary, plot.suffix.lower()), "utf-8")
         options.messages.print(f"Wrote {plot}", markup=False)
 
 

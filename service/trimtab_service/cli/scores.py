@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from trimtab_service.core.charts.wording import BASELINE_NAMES, verdict
+from trimtab_service.reports.wording import BASELINE_NAMES, verdict
 
 if TYPE_CHECKING:
     from trimtab.evaluation.backtest_result import Backtest

@@ -1,1 +1,1 @@
-"""The pages that the service serves and the command line writes."""
+"""The dashboard's scripts and styles."""

@@ -14,6 +14,7 @@ from trimtab_service.core.preview.feed_history import FeedHistory
 from trimtab_service.core.preview.survey import survey
 from trimtab_service.core.preview.trial import label_delay, try_model
 from trimtab_service.export.replay import by_analysis, posts
+from trimtab_service.reports.backtest import backtest_series
 from trimtab_service.worker.uploads import Files
 
 Step = Literal["read", "rank", "backtest", "feed"]
@@ -44,7 +45,8 @@ def run_step(step: Step, trial: Trial, say: Say) -> None:
         say({"type": "result", **vars(rank_tags(config, recording.readings, lab=recording.lab))})
         return
     if step == "backtest":
-        say({"type": "result", **try_model(config, recording, trial.late, warnings.as_list(), _throttled(say))})
+        result = try_model(config, recording, trial.late, warnings.as_list(), _throttled(say))
+        say({"type": "result", **backtest_series(result)})
         return
     others, columns = None, []
     if trial.shared:

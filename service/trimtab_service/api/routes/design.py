@@ -14,10 +14,9 @@ from trimtab_service.api.openapi import json_body
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.log.spans import Span
 from trimtab_service.core.queries import design, status
-from trimtab_service.core.queries.period import period
 from trimtab_service.core.shapes.status import ModelStatus
 from trimtab_service.core.transfer import exporting, importing, package
-from trimtab_service.dashboard.period_report import REPORT_HEADERS, period_page
+from trimtab_service.reports.period_page import REPORT_HEADERS, period_page
 
 router = APIRouter(prefix="/v1", tags=["Design"])
 _BYTES = "application/octet-stream"
@@ -54,7 +53,7 @@ async def rank_feed_tags(feed: FeedName, call: Reader) -> Response:
 async def get_report(name: ModelName, call: Reader, start: Bound = None, end: Bound = None) -> Response:
     """One page to print: a period's accuracy, doubt, bias moves, warnings and changes."""
     await _caught_up(call, name)
-    page = await call.run(lambda service: period_page(period(service, name, Span(start, end))))
+    page = await call.run(period_page, name, Span(start, end))
     return HTMLResponse(page, headers=REPORT_HEADERS)
 
 

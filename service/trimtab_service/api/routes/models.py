@@ -20,12 +20,12 @@ from trimtab_service.api.context import (
 )
 from trimtab_service.api.openapi import json_body
 from trimtab_service.core.admin.keys import require_may_configure
-from trimtab_service.core.charts.series import series
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.log.spans import Span
 from trimtab_service.core.models import configure
 from trimtab_service.core.queries import explain, feeds, status
 from trimtab_service.core.shapes.status import ModelStatus
+from trimtab_service.reports.live import live_series
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 _CONFIGURATIONS = json_body(
@@ -102,4 +102,4 @@ async def suggest_samples(name: ModelName, call: Reader, limit: Annotated[int, Q
 @router.get("/{name}/series", include_in_schema=False)
 async def chart_series(name: ModelName, call: Reader, start: Bound = None, end: Bound = None) -> Response:
     """The dashboard's own. It is not public, and may change with the dashboard."""
-    return await call.reply(series, name, Span(start, end))
+    return await call.reply(live_series, name, Span(start, end))

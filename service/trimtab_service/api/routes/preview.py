@@ -15,7 +15,7 @@ from trimtab.engine.assembly import resolve
 from trimtab_service.api.context import Admin, Shared, json_object
 from trimtab_service.api.problems import problem_of
 from trimtab_service.core.preview.feed_history import FeedHistory, load_history
-from trimtab_service.dashboard.report import page_around
+from trimtab_service.reports.backtest_page import backtest_page
 from trimtab_service.worker.trial_steps import Step, Trial
 from trimtab_service.worker.uploads import Files
 
@@ -62,7 +62,7 @@ async def trial(
 @router.get("/dashboard/report")
 def empty_report(call: Admin, title: Annotated[str, Query(max_length=1000)]) -> Response:
     """A report without its figures, which the browser already has and puts in."""
-    return PlainTextResponse(page_around(None, title))
+    return PlainTextResponse(backtest_page(None, title))
 
 
 async def _trial_lines(shared: Shared, step: Step, given: Trial) -> AsyncGenerator[bytes]:

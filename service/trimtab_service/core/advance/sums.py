@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from trimtab.base.adapter import Note
-from trimtab.base.readings import class_key
+from trimtab.base.readings import Label, class_key
 from trimtab.base.rows import DOUBTFUL, Predictions, Status
 from trimtab.labels.scores import Scored, Tally, figures, merged, tally
 from trimtab_service.storage.records import StoredLabel
@@ -80,13 +80,13 @@ def note_sums(note: Note) -> Tally:
 
 
 def label_sums(labels: Sequence[StoredLabel], regression: bool) -> Tally:
-    if not labels:
-        return {}
-    values = [label.value for label in labels if label.value is not None]
-    spread = (
-        {"min": min(map(float, values)), "max": max(map(float, values))}
-        if regression
-        else {"classes": dict(Counter(map(class_key, values)))}
-    )
     scored = tally((Scored(x.value, *x.issued) for x in labels if x.issued and x.value is not None), regression)
-    return {"labels": len(values), **spread, **scored}
+    return label_spread([label.value for label in labels], regression) | scored
+
+
+def label_spread(labels: Sequence[Label | None], regression: bool) -> Tally:
+    if not (values := [value for value in labels if value is not None]):
+        return {}
+    if regression:
+        return {"labels": len(values), "min": min(map(float, values)), "max": max(map(float, values))}
+    return {"labels": len(values), "classes": dict(Counter(map(class_key, values)))}

@@ -11,8 +11,8 @@ from trimtab.base.config.base import Duration, Section
 from trimtab.base.errors import Notice, Warnings
 from trimtab.base.readings import LabResult, Readings
 from trimtab.evaluation.backtest import Progress, backtest
+from trimtab.evaluation.backtest_result import Backtest
 from trimtab.feed.grid import as_rows
-from trimtab_service.core.preview.backtest_series import BacktestSeries, backtest_series
 
 _KNOWN_AT_ONCE = Notice(
     code="no_result_times",
@@ -48,7 +48,7 @@ def label_delay(late: str | int | None, readings: Readings, config: ModelConfig)
 
 def try_model(
     config: ModelConfig, recording: Recording, late: str | int | None, read_with: list[Notice], progress: Progress
-) -> BacktestSeries:
+) -> Backtest:
     """`late` is how long after its sample a result is known, as a duration or in rows; None if nobody has said."""
     delay = label_delay(late, recording.readings, config)
     result = backtest(config, recording.readings, lab=recording.lab, label_delay=delay, progress=progress)
@@ -56,4 +56,4 @@ def try_model(
     notices = [notice for notice in result.warnings if notice["code"] not in ("no_result_times", "unknown_tag")]
     if late is None and all(each.result_at is None for each in recording.lab):
         notices.append(_KNOWN_AT_ONCE)
-    return backtest_series(replace(result, warnings=[*read_with, *notices]))
+    return replace(result, warnings=[*read_with, *notices])

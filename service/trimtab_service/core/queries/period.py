@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from trimtab.labels.outcomes import MATCHED
 from trimtab.labels.scores import Tally, figures, merged
-from trimtab_service.core.advance.sums import LABELS, ROWS, Buckets, label_sums, prediction_sums, widths
+from trimtab_service.core.advance.sums import LABELS, ROWS, label_sums, prediction_sums, widths
 from trimtab_service.core.log.lookup import find_model
 from trimtab_service.core.log.spans import Span, places
 from trimtab_service.core.service import Service
@@ -14,7 +14,6 @@ from trimtab_service.storage.records import Entry, Model
 from trimtab_service.storage.rows import blocks
 from trimtab_service.storage.sql import FAR
 
-_TREND_POINTS = 800
 _MOST_STEPS, _MOST_CHANGES = 20_000, 100_000
 
 
@@ -35,10 +34,6 @@ class Period:
     made_at: int
     rows: Tally
     scores: Tally
-    trend: Buckets
-    lab: Buckets
-    width: int
-    """Of the buckets in `trend` and `lab`."""
     steps: list[Entry]
     """What the model learned, in order."""
     steps_are_all: bool
@@ -54,7 +49,6 @@ def period(service: Service, name: str, span: Span) -> Period:
         low = first if asked is None or span.start is None else asked[0]
         high = last if asked is None or span.end is None else asked[1]
         levels, ends = widths(model.stats.timestamped), (max(low, first), min(high, last))
-        width = next((width for width in levels if ends[1] - ends[0] < _TREND_POINTS * width), levels[-1])
         steps = histories.page(
             connection, model.id, 0, _MOST_STEPS, stream="adaptations", span=(low, high), newest_first=True
         )
@@ -66,9 +60,6 @@ def period(service: Service, name: str, span: Span) -> Period:
             made_at=now,
             rows=_sums(connection, model, ROWS, *ends, levels),
             scores=figures(_sums(connection, model, LABELS, *ends, levels), model.regression),
-            trend=histories.buckets(connection, model.id, ROWS, width, low // width * width, high),
-            lab=histories.buckets(connection, model.id, LABELS, width, low // width * width, high),
-            width=width,
             steps=steps[::-1],
             steps_are_all=len(steps) < _MOST_STEPS,
             warnings=_warnings(connection, model, low, high),

@@ -1,1 +1,0 @@
-"""What the charts draw, for a live model and a backtest alike."""
