@@ -57,7 +57,7 @@ def test_bounds_and_flags(cell, value, qualifier):
 def test_a_cancelled_or_blanked_result_withdraws_and_an_unreadable_one_does_not():
     lab = Lab(f"sample_id,sampled_at,result,status\nA,{T},0.8,Cancelled\nB,{T},,\nC,{T},n/a,FINAL\nD,{T},1,Odd\n")
     assert [(result.sample_id, result.value) for result in lab.results] == [("A", None), ("B", None), ("D", 1)]
-    assert lab.warnings == {"bad_label": 1, "lab_status": 1}
+    assert lab.warnings == {"bad_label": 1}
 
 
 def test_a_cancellation_may_stand_in_the_result_column():
@@ -77,8 +77,8 @@ def test_a_sample_point_is_chosen_and_never_guessed():
         Lab(text)
 
 
-def test_mixed_units_warn():
-    assert Lab(f"sampled_at,result,units\n{T},1,%\n{U},9000,ppm\n").warnings == {"mixed_units": 1}
+def test_of_mixed_units_only_one_is_taken():
+    assert Lab(f"sampled_at,result,units\n{T},1,%\n{U},9000,ppm\n").verdicts == ["stands", "other_units"]
 
 
 def test_values_for_a_batch_tell_a_withdrawal_from_an_unreadable_value():

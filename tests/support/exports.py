@@ -10,6 +10,7 @@ import xlsxwriter
 from trimtab.base.config import ModelConfig
 from trimtab.base.errors import InputError, Warnings
 from trimtab.feed.grid import as_rows
+from trimtab.labels.register import Register
 from trimtab_service.ingest.batches import read_batch
 from trimtab_service.ingest.labels import read_labels
 from trimtab_service.times import iso_time
@@ -58,6 +59,7 @@ class Lab(_Decoded):
         super().__init__(model, settings)
         self.upload = read_labels(as_bytes(data), self.config, self._warnings)
         self.results = self.upload.results
+        self.verdicts = [entry.verdict for entry in Register(self.config).take(self.results)]
         self.values = [result.value for result in self.results]
         self.times = [result.sampled_at and iso_time(result.sampled_at) for result in self.results]
 

@@ -78,6 +78,13 @@ class LabResult:
     qualifier: str = ""
     """As the lab wrote it: `<` or `>` for a bound, which is no measurement; `H` or `L` for a flagged one, which is."""
     sample_point: str | None = None
+    status: str | None = None
+    """The lab's own word, such as `Approved` or `Preliminary`."""
+    units: str | None = None
+    day: int | None = None
+    """For a sample that has a date but no time of day: the midnight at which that date began."""
+    from_file: bool = False
+    """It is a line of a lab's or a historian's export. Those are sent again and again, so it may be out of date."""
 
 
 def category_code(text: str) -> float:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trimtab.base.config import ModelConfig
-from trimtab.base.readings import LabResult
 from trimtab.feed.feed import Admitted
-from trimtab.labels.identity import as_reported, label_key
+from trimtab.labels.identity import Sample
 from trimtab.labels.matching import Matcher, Timeline
+from trimtab.labels.register import Entry
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Delivery:
 
     after: int
     """How many rows have closed by then."""
-    results: list[LabResult]
+    entries: list[Entry]
 
 
 def timeline_of(admitted: Admitted) -> Timeline:
@@ -31,22 +31,23 @@ def timeline_of(admitted: Admitted) -> Timeline:
     )
 
 
-def deliveries(lab: Sequence[LabResult], admitted: Admitted, config: ModelConfig) -> list[Delivery]:
+def deliveries(entries: Sequence[Entry], admitted: Admitted, config: ModelConfig) -> list[Delivery]:
     """In order. A result comes at its result time or else its sample time, but not before its rows are complete."""
-    if not lab or not len(admitted.rows):
+    if not entries:
         return []
     timeline, matcher, closing = timeline_of(admitted), Matcher.of(config), admitted.closing_places()
-    due: dict[int, list[LabResult]] = {}
-    earlier: dict[str, int] = {}
-    for result in as_reported([timeline.identified(result) for result in lab]):
+    due: dict[int, list[Entry]] = {}
+    earlier: dict[Sample, int] = {}
+    for entry in entries:
+        result = entry.result
         row = result.row or 0
         if result.row is None and result.sampled_at is not None:
             row = min(int(timeline.places.searchsorted(matcher.complete_at(result.sampled_at))), len(closing) - 1)
         through = closing.item(row)
         if timeline.timestamped and (known_at := result.result_at or result.sampled_at) is not None:
             through = max(through, known_at)
-        # A revision with no time of its own cannot come before the result that it revises.
-        key = label_key(result)
-        through = earlier[key] = max(through, earlier.get(key, through))
-        due.setdefault(int(closing.searchsorted(through, "right")), []).append(result)
-    return [Delivery(after=after, results=due[after]) for after in sorted(due)]
+        if entry.sample is not None and entry.is_of_its_sample:
+            # A revision with no time of its own cannot come before the result that it revises.
+            through = earlier[entry.sample] = max(through, earlier.get(entry.sample, through))
+        due.setdefault(int(closing.searchsorted(through, "right")), []).append(entry)
+    return [Delivery(after=after, entries=due[after]) for after in sorted(due)]

@@ -1,5 +1,6 @@
 """When a backtest predicts which rows, and when it reveals which labels."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,9 +12,21 @@ from trimtab.base.errors import InputError, Warnings
 from trimtab.base.readings import Label, LabResult
 from trimtab.evaluation.delivery import deliveries, timeline_of
 from trimtab.feed.feed import Admitted
-from trimtab.labels.identity import is_revision, label_key, latest, standing_result
-from trimtab.labels.matching import Matcher
-from trimtab.labels.outcomes import MATCHED, TOO_OLD, WAITING, is_too_old, keeps_its_place, unfit
+from trimtab.labels import identity
+from trimtab.labels.matching import Match, Matcher
+from trimtab.labels.outcomes import (
+    MATCHED,
+    NO_CLOCK,
+    SET_ASIDE,
+    TOO_OLD,
+    WAITING,
+    is_too_old,
+    keeps_its_place,
+    meaning,
+    unfit,
+)
+from trimtab.labels.register import Entry, Register, as_in_column
+from trimtab.labels.revisions import STANDS, is_pending
 
 _HISTORY_SHARE = 0.2
 
@@ -42,6 +55,15 @@ class Arrival:
     outcome: str = MATCHED
 
 
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A line of the lab's or of the target column, whatever became of it."""
+
+    after: int
+    entry: Entry
+    inline: bool
+
+
 @dataclass(frozen=True)
 class Schedule:
     stops: list[int]
@@ -50,6 +72,7 @@ class Schedule:
     truth: list[Sample]
     """Every sample as it finally stood, revealed or not."""
     scored_from: int
+    lines: list[Line]
 
     def by_block(self) -> list[list[Arrival]]:
         """The labels that come after each block of rows."""
@@ -86,12 +109,14 @@ def plan(
         warnings.add("no_result_times", f"{instant} Give the lab's usual delay, in rows, as the label delay.")
 
     planner = _Planner(admitted, config, warnings, label_first, label_every, label_delay)
-    for result in admitted.labels:
-        planner.take(result, None)
-    for delivery in deliveries(lab, admitted, config):
-        for result in latest(delivery.results).values():
-            planner.take(result, delivery.after)
+    register, timeline = Register(config), timeline_of(admitted)
+    planner.take(register.take([as_in_column(result) for result in admitted.labels]), None)
+    for delivery in deliveries(register.take([timeline.identified(result) for result in lab]), admitted, config):
+        planner.take(delivery.entries, delivery.after)
 
+    outcomes = Counter(arrival.outcome for arrival in planner.arrivals)
+    if outcomes[NO_CLOCK] > outcomes[MATCHED]:
+        raise InputError(f"A lab result {meaning(NO_CLOCK)}.", setting="labels.sample_time")
     for arrival in planner.arrivals:
         if label_batch and arrival.inline:
             end = -(-arrival.after // label_batch) * label_batch
@@ -104,7 +129,7 @@ def plan(
         scored_from = label_first
     elif label_every or lab:
         scored_from = int(_HISTORY_SHARE * count)
-    return Schedule(_stops(np.array(sorted(cuts - {0})), size), arrivals, planner.truth, scored_from)
+    return Schedule(_stops(np.array(sorted(cuts - {0})), size), arrivals, planner.truth, scored_from, planner.lines)
 
 
 def _stops(cuts: Ints, size: int) -> list[int]:
@@ -129,44 +154,60 @@ class _Planner:
         every: int | None,
         delay: int,
     ) -> None:
-        self._config, self._warnings, self._unheard = config, warnings, Warnings()
+        self._config, self._warnings = config, warnings
         self._first, self._every, self._delay = first, every, delay
         self._timeline, self._matcher = timeline_of(admitted), Matcher.of(config)
-        self._on_file: dict[str, tuple[int, LabResult]] = {}
-        self._logged_after: dict[int, int] = {}
-        self._revised_after: dict[int, int] = {}
+        self._numbers: dict[identity.Sample, int] = {}
+        self._logged: dict[int, tuple[int, str]] = {}
+        """For each sample that has been revealed: after how many rows it went into the log, and its outcome."""
+        self._last_heard: dict[identity.Sample, int] = {}
         self.truth: list[Sample] = []
         self.arrivals: list[Arrival] = []
+        self.lines: list[Line] = []
 
-    def take(self, sent: LabResult, delivered_after: int | None) -> None:
-        """`delivered_after` is None for a label that came with its row."""
-        key, inline = label_key(sent), delivered_after is None
-        sample, on_file = self._on_file.get(key, (len(self.truth), None))
-        if (result := standing_result(sent, on_file, self._unheard)) is None:
-            return
-        self._on_file[key] = sample, result
-        if on_file is not None and not is_revision(result, on_file):
-            return
-        match = self._matcher.match(result, self._timeline)
-        late = on_file is None and is_too_old(result.sampled_at, result.result_at, self._config)
+    def take(self, entries: Sequence[Entry], delivered_after: int | None) -> None:
+        """Lines that come together. `delivered_after` is None for labels that came with their rows."""
+        standing = {entry.sample: entry for entry in entries if entry.verdict == STANDS}
+        for entry in entries:
+            result, sample = entry.result, entry.sample
+            if sample is None or not entry.is_of_its_sample:
+                after = len(self._timeline.places)
+            else:
+                match = self._matcher.match(result, self._timeline)
+                after = max(self._known_after(result, match, delivered_after), self._last_heard.get(sample, 0))
+                self._last_heard[sample] = after
+                is_news = sample in self._numbers or not is_pending(result, self._config.labels)
+                if is_news and standing.get(sample) is entry:
+                    self._file(self._numbers.setdefault(sample, len(self.truth)), result, match, after, delivered_after)
+            if entry.verdict in SET_ASIDE:
+                self._warnings.add(f"label_{entry.verdict}", f"A label {meaning(entry.verdict)}.")
+            self.lines.append(Line(after=after, entry=entry, inline=delivered_after is None))
+
+    def _known_after(self, result: LabResult, match: Match, delivered_after: int | None) -> int:
+        row = match.rows[-1] if match.rows else -1
+        if delivered_after is None and result.sampled_at is not None and result.sampled_at != match.place:
+            delivered_after = int(self._timeline.places.searchsorted(result.sampled_at, "right"))
+        return max(row + 1 + (self._delay if self._first is None or row >= self._first else 0), delivered_after or 0)
+
+    def _is_hidden(self, row: int) -> bool:
+        if self._first is not None and row < self._first:
+            return False
+        return bool((row + 1) % self._every) if self._every else self._first is not None
+
+    def _file(self, sample: int, result: LabResult, match: Match, after: int, delivered_after: int | None) -> None:
+        late = sample == len(self.truth) and is_too_old(result.sampled_at, result.result_at, self._config)
         outcome = unfit(result, self._config) or (TOO_OLD if late else match.outcome)
-        if outcome != MATCHED:
+        if outcome in SET_ASIDE:
+            self._warnings.add(f"label_{outcome}", f"A label {meaning(outcome)}.")
+        elif outcome != MATCHED:
             reason = "no rows at the sample time" if outcome == WAITING else outcome.replace("_", " ")
             self._warnings.add("label_unused", f"Labels not used: {reason}.")
         value, rows = (result.value, match.rows) if outcome == MATCHED else (None, [])
         self.truth[sample : sample + 1] = [Sample(value, rows)]
-
-        row, logged_after = match.rows[-1] if match.rows else -1, self._logged_after.get(sample)
-        after = row + 1
-        if self._first is None or row >= self._first:
-            hidden = (row + 1) % self._every if self._every else self._first is not None
-            if hidden and logged_after is None:
-                return
-            after += self._delay
-        if delivered_after is None and result.sampled_at is not None and result.sampled_at != match.place:
-            delivered_after = int(self._timeline.places.searchsorted(result.sampled_at, "right"))
-        after = self._revised_after[sample] = max(after, delivered_after or 0, self._revised_after.get(sample, 0))
-        appended = logged_after is None or not keeps_its_place(outcome, max(rows, default=0) < logged_after)
-        if appended:
-            self._logged_after[sample] = after
-        self.arrivals.append(Arrival(after, sample, value, rows, match.place, appended, inline, result, outcome))
+        logged = self._logged.get(sample)
+        if logged is None and self._is_hidden(match.rows[-1] if match.rows else -1):
+            return
+        stays = logged is not None and keeps_its_place(logged[1], outcome, max(rows, default=0) < logged[0])
+        self._logged[sample] = (logged[0] if logged and stays else after), outcome
+        inline = delivered_after is None
+        self.arrivals.append(Arrival(after, sample, value, rows, match.place, not stays, inline, result, outcome))

@@ -1,20 +1,42 @@
 """Which rows a lab result describes."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, time
 from functools import cached_property
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from trimtab.base.arrays import Ints
-from trimtab.base.config import ModelConfig, micros
+from trimtab.base.config import SECOND, ModelConfig, micros
 from trimtab.base.errors import InputError
 from trimtab.base.readings import LabResult
 from trimtab.base.rows import STATUS_NAMES, Status, Statuses
-from trimtab.labels.outcomes import MATCHED, WAITING
+from trimtab.labels.outcomes import MATCHED, NO_CLOCK, WAITING
 
 SPACING_ROWS = 17
 """Without a grid, this many rows before a sample tell how far apart rows were at its time."""
 _UNNAMED = "A lab result must name its row or its sample time."
+_DAY = 86_400 * SECOND
+_END_OF_DAY = time(23, 59, 59)
+
+
+def _time_of_day(config: ModelConfig) -> time | None:
+    """When a sample that has only a date was taken. One that covers its whole day ends with it."""
+    if config.labels.sample_time is not None:
+        return time.fromisoformat(config.labels.sample_time)
+    return _END_OF_DAY if micros(config.labels.window) >= _DAY else None
+
+
+def placed(result: LabResult, config: ModelConfig) -> LabResult:
+    """With the time of day that the settings give a sample that has only a date."""
+    if result.day is None:
+        return result
+    clock = _time_of_day(config) or time()
+    midnight = datetime.fromtimestamp(result.day // SECOND, ZoneInfo(config.input.timezone or "UTC"))
+    # This addition goes by the wall clock, so it is right on the days when the clocks change.
+    taken = midnight + (datetime.combine(midnight, clock) - datetime.combine(midnight, time()))
+    return replace(result, sampled_at=int(taken.astimezone(UTC).timestamp()) * SECOND)
 
 
 @dataclass(frozen=True)
@@ -76,11 +98,18 @@ class Matcher:
     window: int
     interval: int
     """0 without a grid."""
+    knows_time_of_day: bool = False
+    """Whether the settings say when samples that have only a date are taken."""
 
     @classmethod
     def of(cls, config: ModelConfig) -> "Matcher":
         labels = config.labels
-        return cls(micros(labels.dead_time), micros(labels.window), micros(config.input.interval))
+        return cls(
+            dead_time=micros(labels.dead_time),
+            window=micros(labels.window),
+            interval=micros(config.input.interval),
+            knows_time_of_day=_time_of_day(config) is not None,
+        )
 
     def span(self, sampled_at: int) -> tuple[int, int]:
         """The times of the sample's window. Without a grid, the `SPACING_ROWS` before it count too."""
@@ -91,6 +120,9 @@ class Matcher:
         """Once there is a row at this time or later, no row to come can belong to the sample."""
         return sampled_at - self.dead_time - max(self.interval - 1, 0)
 
+    def lacks_clock(self, result: LabResult) -> bool:
+        return result.day is not None and not self.knows_time_of_day
+
     def match(self, result: LabResult, timeline: Timeline) -> Match:
         if result.row is not None:
             index = timeline.index_of(result.row)
@@ -99,6 +131,9 @@ class Matcher:
             raise InputError(_UNNAMED)
         times, end = timeline.places, result.sampled_at - self.dead_time
         stop = int(times.searchsorted(end, "right"))
+        # A date says enough only where there is a row a day.
+        if self.lacks_clock(result) and 0 < (self.interval or _spacing(times, stop)) <= _DAY // 2:
+            return Match(NO_CLOCK, *self.span(result.sampled_at), rows=[])
         complete = timeline.newest_time is not None and timeline.newest_time >= self.complete_at(result.sampled_at)
         if not (complete and stop and self._reaches(times, stop, end)):
             return Match(WAITING, *self.span(result.sampled_at), rows=[])
@@ -110,11 +145,13 @@ class Matcher:
         age = end - times.item(stop - 1)
         if age < max(self.window, self.interval, 1):
             return True
-        if self.interval:
-            return False
-        # By the spacing then: rows that come later, at another pace, must not change what became of a sample.
-        gaps = np.sort(np.diff(times[max(stop - SPACING_ROWS, 0) : max(stop, 2)]))
-        return bool(len(gaps) and age < 2 * gaps[len(gaps) // 2])
+        return not self.interval and age < 2 * _spacing(times, stop)
+
+
+def _spacing(times: Ints, stop: int) -> int:
+    """Of the rows before `stop`: those that come later, at another pace, must not change what became of a sample."""
+    gaps = np.sort(np.diff(times[max(stop - SPACING_ROWS, 0) : max(stop, 2)]))
+    return gaps.item(len(gaps) // 2) if len(gaps) else 0
 
 
 def _of_window(timeline: Timeline, start: int, stop: int) -> Match:

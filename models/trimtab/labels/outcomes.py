@@ -2,6 +2,7 @@
 
 from trimtab.base.config import ModelConfig, micros
 from trimtab.base.readings import LabResult
+from trimtab.labels.statuses import is_final
 
 MATCHED = "matched"
 WAITING = "waiting"
@@ -11,11 +12,37 @@ BOUND = "bound"
 IMPOSSIBLE = "impossible"
 NOT_POSITIVE = "not_positive"
 TOO_OLD = "too_old"
+PENDING = "pending"
+NOT_FINAL = "not_final"
+NO_CLOCK = "no_clock"
+REPEAT = "repeat"
+ID_IN_DOUBT = "id_in_doubt"
+OTHER_ANALYSIS = "other_analysis"
+OTHER_POINT = "other_sample_point"
+OTHER_UNITS = "other_units"
+SUPERSEDED = "superseded"
+
+FOREIGN = (OTHER_ANALYSIS, OTHER_POINT, OTHER_UNITS)
+SET_ASIDE = (NOT_FINAL, NO_CLOCK, REPEAT, ID_IN_DOUBT, *FOREIGN)
+"""Kept unlearned until a person, a setting or the lab's next word decides."""
 
 _MEANINGS = {
     WAITING: "has no rows at its sample time yet, and waits for them",
     WITHDRAWN: "was withdrawn",
     DISCARDED: "was discarded by a person",
+    PENDING: "has no result yet",
+    NOT_FINAL: "has a status that does not mean final; release it, or name the lab's words in `labels.accept`",
+    NO_CLOCK: "has a date but no time of day; say when samples are taken in `labels.sample_time`, or set "
+    "`labels.window` to 1d if each covers its whole day",
+    REPEAT: "repeats what was said of its sample before a correction; release it to undo that correction",
+    ID_IN_DOUBT: "has the id of an earlier sample but another time; release it as a sample of its own, and discard "
+    "the earlier one if it corrects that",
+    OTHER_ANALYSIS: "is of another analysis than the model learns; if the lab has renamed that, set `labels.analysis`",
+    OTHER_POINT: "is from another sample point than the earlier results; if that was renamed, set "
+    "`labels.sample_point`",
+    OTHER_UNITS: "is in other units than the earlier results, and nothing is converted; if they are the same units, "
+    "set `units` to the new spelling",
+    SUPERSEDED: "was set aside, and the lab has had a later word on its sample",
     TOO_OLD: "is older than `labels.max_age`",
     BOUND: "is a bound, not a measurement",
     IMPOSSIBLE: "is outside the target's valid range",
@@ -46,19 +73,19 @@ def meaning(outcome: str) -> str:
     return _MEANINGS[outcome]
 
 
-def unfit(result: LabResult, config: ModelConfig) -> str | None:
-    """Why a result is nothing to learn from, whatever its rows."""
+def unfit(result: LabResult, config: ModelConfig, released: bool = False) -> str | None:
+    """Why a result is nothing to learn from, whatever its rows. A person who has `released` it has made it final."""
     if result.value is None:
         return WITHDRAWN
     if result.qualifier in ("<", ">"):
         return BOUND
-    if config.task == "regression" and config.target in config.input.ranges:
-        low, high = config.input.ranges[config.target]
-        if (low is not None and float(result.value) < low) or (high is not None and float(result.value) > high):
+    if config.task == "regression" and config.input.ranges:
+        low, high = config.input.range_of(config.target)
+        if not low <= float(result.value) <= high:
             return IMPOSSIBLE
     if config.transform == "log" and float(result.value) <= 0:
         return NOT_POSITIVE
-    return None
+    return None if released or is_final(result.status, config.labels) else NOT_FINAL
 
 
 def is_too_old(sampled_at: int | None, now: int | None, config: ModelConfig) -> bool:
@@ -68,9 +95,9 @@ def is_too_old(sampled_at: int | None, now: int | None, config: ModelConfig) -> 
     return 0 < micros(config.labels.max_age) < now - sampled_at
 
 
-def keeps_its_place(outcome: str, rows_came_first: bool) -> bool:
+def keeps_its_place(before: str, outcome: str, rows_came_first: bool) -> bool:
     """A revised label stays where it was in the log, so that the model equals one that only saw the right value.
 
-    Only a label whose rows now lie after that place goes to the end.
+    It goes to the end if its rows now lie after that place, or if the lab has only now made it final.
     """
-    return outcome != MATCHED or rows_came_first
+    return outcome != MATCHED or (rows_came_first and before != NOT_FINAL)

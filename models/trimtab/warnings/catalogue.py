@@ -39,6 +39,9 @@ class Situation:
     labels_overdue_after_rows: int = 0
     manages_without_labels: bool = False
     held_labels: int = 0
+    labels_set_aside: int = 0
+    why_set_aside: str = ""
+    """The commonest reason, as the rest of a sentence about one label."""
     scored: int = 0
     recent_error: float = 0.0
     holding_error: float | None = None
@@ -250,6 +253,13 @@ _OF_THE_LAB = (
         problem="Suspect lab results that wait for a decision: {now.held_labels}.",
         action="Release or discard them.",
         when=lambda now: now.held_labels,
+    ),
+    Kind(
+        code="labels_set_aside",
+        severity="notice",
+        problem="Lab results that are set aside, and not learned: {now.labels_set_aside:,}.",
+        action="Release or discard them on the Labels tab. The commonest kind {now.why_set_aside}.",
+        when=lambda now: now.labels_set_aside,
     ),
 )
 

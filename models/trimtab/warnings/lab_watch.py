@@ -8,13 +8,13 @@ from typing import NamedTuple
 from trimtab.base.readings import Label, class_key
 from trimtab.base.rows import Predictions
 from trimtab.base.snapshot import record
-from trimtab.labels.outcomes import DISCARDED, WITHDRAWN
+from trimtab.labels.outcomes import DISCARDED, NOT_FINAL, WITHDRAWN
 from trimtab.labels.pace import LabPace
 from trimtab.labels.stuck import STUCK_ANALYSER
 
 LEARNED = "learned"
 _TAKEN = {LEARNED, "matched", "queued"}
-_BY_CHOICE = {WITHDRAWN, DISCARDED, "excluded", "rolled_back", "settling"}
+_BY_CHOICE = {WITHDRAWN, DISCARDED, NOT_FINAL, "excluded", "rolled_back", "settling"}
 _LIMIT = 4.0
 _CLIP, _SLACK = 2.0, 0.5
 """In half-widths."""

@@ -24,6 +24,7 @@ _Result = TypeVar("_Result")
 
 ModelName = Annotated[str, Path(pattern=NAME_PATTERN, examples=["butane"])]
 FeedName = Annotated[str, Path(pattern=NAME_PATTERN, examples=["column"])]
+Id = Annotated[int, Path(ge=0, lt=2**53)]
 After = Annotated[
     str | None, Query(max_length=100, description="The `next` of an earlier reply, or `now` to skip all so far.")
 ]

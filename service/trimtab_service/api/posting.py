@@ -52,10 +52,14 @@ def post_batch(
     return _with_fresh_setup(service, address, post)
 
 
-def post_labels(service: Service, name: str, body: bytes, sender: Sender = _UNNAMED) -> LabelsReply:
+def post_labels(
+    service: Service, name: str, body: bytes, sender: Sender = _UNNAMED, dry_run: bool = False
+) -> LabelsReply:
     model, warnings = look_up(service, name).model, Warnings()
-    reply = accept_labels(service, model, read_labels(body, model.settings, warnings), warnings, _is_long(body))
-    if sender != _UNNAMED:
+    known = () if model.settings.labels.analysis else list(filter(None, [model.stats.lab_source.analysis]))
+    upload = read_labels(body, model.settings, warnings, known_analyses=known)
+    reply = accept_labels(service, model, upload, warnings, _is_long(body), sender.who, dry_run)
+    if (sender.source or sender.loading) and not dry_run:
         note_sender(service, model.feed_id, sender)
     return reply
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, NotRequired
 
-from pydantic import Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints
 from typing_extensions import TypedDict
 
 from trimtab.base.config import Section
@@ -41,6 +41,25 @@ class Change(Section):
 
 class VersionChange(Change):
     version: Annotated[int, Field(ge=1, lt=2**53)] | None = None
+
+
+class SeenLabel(Section):
+    """A label's `id`, and if you like, what you saw of it."""
+
+    id: Count
+    outcome: Annotated[str, Field(max_length=64)] | None = None
+    value: Label | None = None
+
+
+def _as_seen(given: object) -> object:
+    return given if isinstance(given, dict) else {"id": given}
+
+
+class LabelsChange(Change):
+    labels: Annotated[
+        list[Annotated[SeenLabel, BeforeValidator(_as_seen, json_schema_input_type=SeenLabel | Count)]],
+        Field(min_length=1, max_length=4000),
+    ]
 
 
 class SpanChange(Change):

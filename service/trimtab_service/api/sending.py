@@ -25,6 +25,9 @@ class SenderQuery(BaseModel):
     source: Annotated[str, Field(min_length=1, max_length=128, pattern=r"^[^\x00-\x1f]+$")] | None = Field(
         None, description="The sender's name. The feed's status shows when each last delivered."
     )
+    who: Annotated[str, Field(max_length=100)] | None = Field(
+        None, description="A person's name. A lab result's history shows it beside the key's."
+    )
     loaded: _Count | None = Field(None, description="With `of`: how much of a history has now been sent.")
     of: _Count | None = Field(None, description="How much there is of that history in all.")
 
@@ -37,12 +40,12 @@ SENDER_PARAMETERS = {
 }
 
 
-def sender_of(request: Request) -> Sender:
-    if not request.scope["query_string"]:
-        return Sender()
-    query = validated(SenderQuery, dict(request.query_params))
+def sender_of(call: Call) -> Sender:
+    if not call.connection.scope["query_string"]:
+        return Sender(who=call.actor("").name)
+    query = validated(SenderQuery, dict(call.connection.query_params))
     loading = None if query.loaded is None or query.of is None else Progress(done=query.loaded, total=query.of)
-    return Sender(source=query.source, loading=loading)
+    return Sender(source=query.source, loading=loading, who=call.actor("", query.who).name)
 
 
 async def writer(request: Request) -> Call:
@@ -52,7 +55,7 @@ async def writer(request: Request) -> Call:
 async def answer_batch(request: Request, address: Address) -> Response:
     call = await writer(request)
     async with call.shared.capacity.body(request) as body:
-        return await call.run(_answer, address, body, request.query_params.get("batch_id"), sender_of(request))
+        return await call.run(_answer, address, body, request.query_params.get("batch_id"), sender_of(call))
 
 
 def _answer(service: Service, address: Address, body: bytes, batch_id: str | None, sender: Sender) -> Response:

@@ -12,7 +12,7 @@ from trimtab_service.cli.scores import print_scores
 Model = Annotated[str, typer.Argument(help="The model's name.")]
 Reason = Annotated[str, typer.Option(help="Why, for the audit log.")]
 Version = Annotated[int | None, typer.Option(min=1)]
-LabelId = Annotated[int, typer.Argument(help="The label's id, as `trimtab status` lists it.")]
+LabelIds = Annotated[list[int], typer.Argument(help="One or more labels' ids, as `trimtab status` lists them.")]
 DeletedId = Annotated[
     int | None, typer.Option("--id", min=1, help="Which of the deleted ones with this name; see `trimtab deleted`.")
 ]
@@ -64,7 +64,10 @@ def status(model: Model, url: Url = DEFAULT_URL) -> None:
     print_scores(state["metrics"]["recent"], state["metrics"]["recent"]["scored"], state["config"]["units"])
     for label in _request(url, "GET", model, "/labels", held=True)["labels"]:
         where = label["timestamp"] or f"row {label['row']}"
-        typer.echo(f"Held label {label['id']}: {label['value']} at {where}, predicted as {label['predicted']}.")
+        if label["outcome"] == "held":
+            typer.echo(f"Held label {label['id']}: {label['value']} at {where}, predicted as {label['predicted']}.")
+        else:
+            typer.echo(f"Label {label['id']} is set aside: {label['value']} at {where}. {label['message']}")
     for span in state["exclusions"]:
         typer.echo(f"Exclusion {span['id']}: {span['start']} to {span['end']} ({span['reason']}).")
 
@@ -120,14 +123,14 @@ def include(model: Model, exclusion: int, reason: Reason, url: Url = DEFAULT_URL
     _change(url, model, f"/exclusions/{exclusion}/lift", reason)
 
 
-def release(model: Model, label: LabelId, reason: Reason, url: Url = DEFAULT_URL) -> None:
-    """Learn a label that was held as suspect."""
-    _change(url, model, f"/labels/{label}/release", reason)
+def release(model: Model, label: LabelIds, reason: Reason, url: Url = DEFAULT_URL) -> None:
+    """Learn labels that were held as suspect, or set aside."""
+    _change(url, model, "/labels/release", reason, labels=label)
 
 
-def discard(model: Model, label: LabelId, reason: Reason, url: Url = DEFAULT_URL) -> None:
-    """Never learn a label, and unlearn it if need be."""
-    _change(url, model, f"/labels/{label}/discard", reason)
+def discard(model: Model, label: LabelIds, reason: Reason, url: Url = DEFAULT_URL) -> None:
+    """Never learn these labels, and unlearn them if need be."""
+    _change(url, model, "/labels/discard", reason, labels=label)
 
 
 def warnings(model: Model, url: Url = DEFAULT_URL, limit: int = 20) -> None:

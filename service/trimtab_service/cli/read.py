@@ -12,8 +12,12 @@ import typer
 from trimtab.base.config import ModelConfig
 from trimtab.base.errors import Warnings
 from trimtab.base.readings import Label, LabResult, Table, class_key
-from trimtab.labels.identity import label_key, supersedes
+from trimtab.labels.identity import Sample
+from trimtab.labels.outcomes import NOT_FINAL, SET_ASIDE
+from trimtab.labels.register import judged_alone
+from trimtab.labels.statuses import is_final
 from trimtab_service.cli.options import ConfigFile, DataFile, Settings, load_config, print_warnings
+from trimtab_service.export.replay import by_analysis
 from trimtab_service.export.spreadsheet import csv_text, number_text
 from trimtab_service.times import iso_time
 
@@ -34,7 +38,7 @@ def read(
     config = load_config(config_file, settings, defaults={"task": "regression"})
     warnings = Warnings()
     if labels:
-        lines = _label_lines(read_all_labels(file.read_bytes(), config, warnings))
+        lines = _label_lines(read_all_labels(file.read_bytes(), config, warnings), config)
     else:
         readings = read_batch(file.read_bytes(), config, warnings).readings
         lines = _reading_lines(as_rows(readings, config, warnings), config)
@@ -67,31 +71,43 @@ def _reading_lines(table: Table, config: ModelConfig) -> Iterator[list[str]]:
         yield [*time, *map(number_text, values.tolist()), *label]
 
 
-def _label_lines(results: list[LabResult]) -> Iterator[list[str]]:
-    histories: dict[tuple[str, str], list[LabResult]] = {}
-    for result in results:
-        histories.setdefault((label_key(result), (result.analysis or "").casefold()), []).append(result)
-    standing = [(_standing(history), history) for history in histories.values()]
-    standing.sort(key=lambda item: (item[0].row or 0, item[0].sampled_at or 0))
+def _label_lines(results: list[LabResult], config: ModelConfig) -> Iterator[list[str]]:
+    judged = [(*each, own[0].analysis) for own in by_analysis(results).values() for each in _judged(own, config)]
+    judged.sort(key=lambda item: (item[0].row or 0, item[0].sampled_at or 0))
     by_row = any(result.row is not None for result in results)
     yield ["sample_id", "analysis", "sampled_at", *["row"] * by_row, "value", "qualifier", "outcome"]
-    for result, history in standing:
+    for result, outcome, analysis in judged:
         yield [
             csv_text(result.sample_id or ""),
-            csv_text(result.analysis or ""),
+            csv_text(analysis or ""),
             "" if result.sampled_at is None else iso_time(result.sampled_at),
             *[_label_text(result.row)] * by_row,
             _label_text(result.value),
             result.qualifier,
-            "; ".join(_outcome(result, history)) or "valid",
+            csv_text(outcome),
         ]
 
 
-def _standing(history: list[LabResult]) -> LabResult:
-    standing = history[0]
-    for result in history[1:]:
-        standing = result if supersedes(result, standing) else standing
-    return standing
+def _judged(lines: list[LabResult], config: ModelConfig) -> Iterator[tuple[LabResult, str]]:
+    """Each sample's standing result, and each line that is of no sample, with what becomes of it."""
+    by_sample: dict[Sample, list[LabResult]] = {}
+    for entry in judged_alone(lines, config):
+        if entry.sample is not None and entry.is_of_its_sample:
+            by_sample.setdefault(entry.sample, []).append(entry.result)
+        elif entry.verdict in SET_ASIDE:
+            yield entry.result, _set_aside(entry.verdict)
+        elif entry.result.value is None:
+            yield entry.result, "withdrawn"
+    for sample, own in by_sample.items():
+        result = sample.standing
+        if result.value is None or is_final(result.status, config.labels):
+            yield result, "; ".join(_outcome(result, own)) or "valid"
+        else:
+            yield result, f"{_set_aside(NOT_FINAL)} ({result.status})"
+
+
+def _set_aside(outcome: str) -> str:
+    return f"set aside; {outcome.replace('_', ' ')}"
 
 
 def _outcome(result: LabResult, history: list[LabResult]) -> Iterator[str]:

@@ -6,20 +6,21 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import pairwise
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import orjson
 
 from trimtab.base.arrays import Ints
-from trimtab.base.config import ModelConfig
+from trimtab.base.config import SECOND, ModelConfig
 from trimtab.base.errors import Warnings
 from trimtab.base.readings import Events, Label, LabResult, Readings, Table, class_key
 from trimtab.evaluation.schedule import plan
 from trimtab.feed.feed import Admitted, Feed, admit
 from trimtab.feed.grid import no_stored_rows
-from trimtab.labels.identity import label_key
 from trimtab_service.times import iso_time, iso_times
 
 _MOST_BATCHES = 1000
@@ -60,10 +61,10 @@ def posts(
     # How many of the file's rows have been sent once so many of the model's have closed.
     sent: list[int] = [0, *feed.places.searchsorted(admitted.closing_places(), "right").tolist()]
 
-    timetable = _Timetable(admitted, config, label_delay)
-    stops = timetable.add(lab, admitted.labels)
+    timetable = _Timetable(admitted, label_delay)
+    stops = timetable.add(lab, config, admitted.labels)
     for results in by_analysis(others or ()).values():
-        timetable.add(results)
+        timetable.add(results, _of_any_model(results[0], config))
     due: dict[int, list[LabResult]] = defaultdict(list)
     for after, results in sorted(timetable.due.items()):
         due[sent[after] if after < len(admitted.rows) else total] += results
@@ -72,7 +73,7 @@ def posts(
     cuts = {0, total, *due, *(() if chunk else (sent[stop] for stop in stops[every - 1 :: every]))}
     ends = sorted(cuts)
     for result in other_columns:
-        rows_before = feed.places.searchsorted(result.row if result.sampled_at is None else result.sampled_at)
+        rows_before = feed.places.searchsorted((result.row or 0) if result.sampled_at is None else result.sampled_at)
         due[ends[bisect_left(ends, min(rows_before + 1, total))]].append(result)
     chunk = chunk or max(_MOST_CELLS // (len(readings.tags) + 1), 1)
     for first, end in pairwise([0, *ends]):
@@ -84,8 +85,13 @@ def posts(
             body["batch_id"] = f"replay-{start}-{hashlib.sha256(orjson.dumps(body)).hexdigest()[:16]}"
             yield Post("batches", orjson.dumps(body), stop - (stop == total and total in due), total)
         if end in due:
-            lines = [_lab_line(result) | ({} if others is None else _whose(result, config)) for result in due[end]]
-            yield Post("labels", orjson.dumps({"rows": lines}), end, total)
+            lines = [_lab_line(result, config, others is not None) for result in due[end]]
+            yield Post(
+                "labels",
+                orjson.dumps({"rows": lines, "from_lab": any(each.from_file for each in due[end])}),
+                end,
+                total,
+            )
 
 
 def by_analysis(results: Iterable[LabResult]) -> dict[tuple[str, str], list[LabResult]]:
@@ -96,45 +102,58 @@ def by_analysis(results: Iterable[LabResult]) -> dict[tuple[str, str], list[LabR
     return groups
 
 
+def _of_any_model(result: LabResult, config: ModelConfig) -> ModelConfig:
+    """Settings that take another analysis's results, which is enough to tell when each is due."""
+    own = {"analysis": result.analysis, "sample_point": result.sample_point}
+    labels = config.labels.model_copy(update=own | {"sample_time": config.labels.sample_time or "00:00"})
+    return config.model_copy(update={"labels": labels, "task": "classification", "transform": None})
+
+
 class _Timetable:
     """Lab results, by how many rows have closed when they come."""
 
-    def __init__(self, admitted: Admitted, config: ModelConfig, label_delay: int) -> None:
-        self._admitted, self._config, self._delay = admitted, config, label_delay
+    def __init__(self, admitted: Admitted, label_delay: int) -> None:
+        self._admitted, self._delay = admitted, label_delay
         self.due: dict[int, list[LabResult]] = defaultdict(list)
 
-    def add(self, lab: Sequence[LabResult], inline: Sequence[LabResult] = ()) -> list[int]:
+    def add(self, lab: Sequence[LabResult], config: ModelConfig, inline: Sequence[LabResult] = ()) -> list[int]:
         """Returns where the backtest's blocks of rows end."""
-        count, arrivals, stops = len(self._admitted.rows), [], []
-        if count:
-            admitted = replace(self._admitted, labels=list(inline))
-            batch = None if self._delay else self._config.batch_size
-            schedule = plan(admitted, lab, self._config, Warnings(), label_delay=self._delay, label_batch=batch)
-            arrivals, stops = schedule.arrivals, schedule.stops
-        for arrival in arrivals:
-            if self._delay or not arrival.inline:
-                self.due[stops[min(bisect_left(stops, arrival.after), len(stops) - 1)]].append(arrival.result)
-        # These say nothing about the file's rows, but may withdraw or correct what a live model already has.
-        planned = {label_key(arrival.result) for arrival in arrivals}
-        for result in lab:
-            if result.row is None and label_key(result) not in planned:
-                self.due[count].append(result)
+        if not (count := len(self._admitted.rows)):
+            self.due[count] += [result for result in lab if result.row is None]
+            return []
+        admitted = replace(self._admitted, labels=list(inline))
+        batch = None if self._delay else config.batch_size
+        schedule = plan(admitted, lab, config, Warnings(), label_delay=self._delay, label_batch=batch)
+        stops = schedule.stops
+        # Even a line that says nothing about the file's rows may withdraw or correct what a live model already has.
+        for line in schedule.lines:
+            if self._delay or not line.inline:
+                self.due[stops[min(bisect_left(stops, line.after), len(stops) - 1)]].append(line.entry.result)
         return stops
 
 
-def _lab_line(result: LabResult) -> dict[str, Label | None]:
-    bound = result.qualifier in ("<", ">")
+def _lab_line(result: LabResult, config: ModelConfig, to_a_feed: bool) -> dict[str, Label | None]:
+    value, sampled = result.value, None if result.sampled_at is None else iso_time(result.sampled_at)
+    if result.qualifier in ("<", ">") and value is not None:
+        value = f"{result.qualifier}{class_key(value)}"
+    if result.day is not None:
+        sampled = (
+            datetime.fromtimestamp(result.day // SECOND, ZoneInfo(config.input.timezone or "UTC")).date().isoformat()
+        )
+    details = {
+        "analysis": result.analysis or config.target if to_a_feed else None,
+        "sample_point": result.sample_point,
+        "status": result.status,
+        "units": result.units,
+    }
     return {
-        "value": f"{result.qualifier}{class_key(result.value)}" if bound and result.value is not None else result.value,
+        "value": value,
         "row": result.row,
         "sample_id": result.sample_id,
-        "sampled_at": None if result.sampled_at is None else iso_time(result.sampled_at),
+        "sampled_at": sampled,
         "result_at": None if result.result_at is None else iso_time(result.result_at),
+        **{key: text for key, text in details.items() if text},
     }
-
-
-def _whose(result: LabResult, config: ModelConfig) -> dict[str, Label | None]:
-    return {"analysis": result.analysis or config.target, "sample_point": result.sample_point}
 
 
 class _TableFeed:

@@ -35,6 +35,8 @@ class Context:
         self.warnings = warnings
         self.warn = warnings.add
         self.known_tags = known_tags
+        self.known_analyses: Sequence[str] = ()
+        """Other names that earlier lab files have given the target."""
         self._sent_bytes = sent_bytes
         self._stated_zone: tzinfo | None = None
         self._met: dict[str, str] = {}

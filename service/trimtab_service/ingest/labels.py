@@ -1,5 +1,6 @@
 """Bytes to lab results, in the order they were sent. Retests and resends are for the caller to resolve."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.formats.containers import Document, unwrap
 from trimtab_service.ingest.lab.choice import at_point, choose_analysis, choose_lines
 from trimtab_service.ingest.lab.columns import lab_body, lab_table
-from trimtab_service.ingest.lab.json_rows import json_table
+from trimtab_service.ingest.lab.json_rows import is_own_json, json_table
 from trimtab_service.ingest.lab.lines import Scope, read_lines
 from trimtab_service.ingest.lab.table import USUAL
 from trimtab_service.ingest.results import read_targets
@@ -33,9 +34,13 @@ class LabelUpload:
     """The places in `values` whose None stands for something unreadable, and so withdraws nothing."""
 
 
-def read_labels(data: bytes, config: ModelConfig, warnings: Warnings, *, strict: bool = False) -> LabelUpload:
+def read_labels(
+    data: bytes, config: ModelConfig, warnings: Warnings, *, strict: bool = False, known_analyses: Sequence[str] = ()
+) -> LabelUpload:
     """The results of this model's analysis. With `strict`, a file's only analysis must still be named like it."""
-    return _read(data, Context(config, warnings, (), len(data)), "named" if strict else "own")
+    context = Context(config, warnings, (), len(data))
+    context.known_analyses = known_analyses
+    return _read(data, context, "named" if strict else "own")
 
 
 def read_every_label(data: bytes, config: ModelConfig, warnings: Warnings) -> list[LabResult]:
@@ -53,7 +58,8 @@ def results_for(results: list[LabResult], config: ModelConfig, warnings: Warning
     """This model's results among those that `read_every_label` found in one body, as its task needs them."""
     context = Context(config, warnings)
     analyses, points = [each.analysis or "" for each in results], [each.sample_point or "" for each in results]
-    own = (_for_task(results[line], context) for line in choose_lines(analyses, points, context, strict=True))
+    chosen = choose_lines(analyses, points, context, strict=True)
+    own = (_for_task(replace(results[line], analysis=name or None), context) for line, name in chosen.items())
     return [result for result in own if result is not None]
 
 
@@ -111,17 +117,21 @@ def _is_by_batch(body: dict[str, Any]) -> bool:
 
 
 def _read(data: bytes, context: Context, scope: Scope) -> LabelUpload:
-    content = unwrap(data, context)
+    content, from_file = unwrap(data, context), True
     if isinstance(content, Document):
         if isinstance(content.body, dict) and _is_by_batch(content.body):
             return _by_batch(content.body, context)
+        from_file = not is_own_json(content.body)
         table, read = json_table(content.body, context, scope), partial(read_document, content.body)
     else:
         body, context = lab_body(choose_sheet(content, context), context)
         table, read = lab_table(body, context), partial(read_body, body)
-    if table is not None:
-        return LabelUpload(read_lines(table, context, scope))
-    # The labels are one tag of a historian's export.
+    results = _of_export(read, context, scope) if table is None else read_lines(table, context, scope)
+    return LabelUpload([replace(result, from_file=True) for result in results] if from_file else results)
+
+
+def _of_export(read: Callable[[Context], Readings], context: Context, scope: Scope) -> list[LabResult]:
+    """The labels are one tag of a historian's export."""
     name = context.config.labels.analysis or context.target
     aimed = context.aimed_at(name)
     readings = read(aimed)
@@ -129,13 +139,13 @@ def _read(data: bytes, context: Context, scope: Scope) -> LabelUpload:
         results = [*_of_target(readings, name), *_of_tags(readings)]
         for text in aimed.found.text_columns[:_MOST_TEXT_TAGS] if context.task == "classification" else ():
             results += _of_target(read(context.muted().aimed_at(text)), text)
-        return LabelUpload(results)
+        return results
     # A model's inputs are never its labels, even if a reply holds nothing else.
     others = [tag for tag in readings.tags if not context.knows(tag)]
     if not readings.targets and others and (chosen := choose_analysis(others, context, strict=scope == "named")):
-        name = chosen[0]
-        readings = read(context.aimed_at(name))
-    return LabelUpload(_of_target(readings, name))
+        tag, name = next(iter(chosen.items()))
+        readings = read(context.aimed_at(tag))
+    return _of_target(readings, name)
 
 
 def _by_batch(body: dict[str, Any], context: Context) -> LabelUpload:

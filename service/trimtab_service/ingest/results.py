@@ -25,6 +25,7 @@ class Result(NamedTuple):
 
     value: Label | None
     qualifier: str = ""
+    is_cancelled: bool = False
 
     @property
     def is_bound(self) -> bool:
@@ -87,7 +88,7 @@ def _parts(text: str) -> tuple[str, str]:
 
 def _result(cell: Any, context: Context, task: Task | None, mark: str, is_text: bool) -> Result | None:
     if is_blank(cell) or (isinstance(cell, str) and _CANCELLED.fullmatch(cell)):
-        return Result(None)
+        return Result(None, is_cancelled=not is_blank(cell))
     if not isinstance(cell, str):
         if not _is_usable(cell, context) or (task == "regression" and isinstance(cell, bool)):
             return None

@@ -71,9 +71,10 @@ def add_batch(connection: Connection, new: Batch) -> None:
     sql.add_records(connection, batches, [new])
 
 
-def newest_results(connection: Connection, feed_id: int, keys: Sequence[str]) -> dict[str, FeedResult]:
+def results_by_keys(connection: Connection, feed_id: int, keys: Sequence[str]) -> list[FeedResult]:
+    """In the order they came."""
     found = sql.find_among(connection, lab_results, FeedResult, "key", keys, feed_id=feed_id)
-    return {item.key: item for item in sorted(found, key=lambda item: item.number)}
+    return sorted(found, key=lambda item: item.number)
 
 
 def add_results(connection: Connection, results: Sequence[FeedResult]) -> None:

@@ -1,11 +1,12 @@
 """A model's labels and revisions: its log, but for the rows."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from trimtab.base.readings import Label
-from trimtab.labels.outcomes import MATCHED
+from trimtab.base.readings import Label, LabResult
+from trimtab.labels.outcomes import MATCHED, PENDING, SET_ASIDE
 from trimtab.labels.scores import Scored
 from trimtab_service.storage import sql
 from trimtab_service.storage.records import Revision, StoredLabel
@@ -46,8 +47,28 @@ def by_id(connection: Connection, model: int, label_id: int) -> StoredLabel | No
     return sql.find_one(connection, labels, StoredLabel, model_id=model, id=label_id)
 
 
-def by_keys(connection: Connection, model: int, keys: Sequence[str]) -> dict[str, StoredLabel]:
-    return {label.key: label for label in sql.find_among(connection, labels, StoredLabel, "key", keys, model_id=model)}
+def by_ids(connection: Connection, model: int, ids: Sequence[int]) -> list[StoredLabel]:
+    found = sql.find_among(connection, labels, StoredLabel, "id", ids, model_id=model)
+    return sorted(found, key=attrgetter("id"))
+
+
+def related_to(connection: Connection, model: int, lines: Sequence[LabResult]) -> list[StoredLabel]:
+    """Those that share an id or a time with one of the lines, or a row with one that has no time."""
+    named: dict[str, set[str | int | None]] = {
+        "sample_id": {line.sample_id for line in lines},
+        "sampled_at": {line.sampled_at for line in lines},
+        "row": {line.row for line in lines if line.sampled_at is None},
+    }
+    found = {
+        label.id: label
+        for column, given in named.items()
+        for label in sql.find_among(connection, labels, StoredLabel, column, list(given - {None}), model_id=model)
+    }
+    return sorted(found.values(), key=attrgetter("id"))
+
+
+def lines_beside(connection: Connection, model: int, label_id: int) -> list[StoredLabel]:
+    return sql.find(connection, labels, StoredLabel, model_id=model, seq=0, beside=label_id)
 
 
 def by_seqs(connection: Connection, model: int, seqs: Sequence[int]) -> list[StoredLabel]:
@@ -89,18 +110,28 @@ def page(
     span: tuple[int, int] | None = None,
     held_in: int | None = None,
 ) -> list[StoredLabel]:
+    """With `held_in`, all that wait for a decision. Otherwise one for each sample that has had a result."""
     statement = _OF_MODEL.where(labels.c.id > after)
     if span:
         statement = statement.where(labels.c.place.between(*span))
     if held_in is not None:
         waits = holds.c.lane_id == held_in, holds.c.released_seq.is_(None), holds.c.refusal.is_(None)
-        statement = statement.where(labels.c.seq.in_(select(holds.c.label_seq).where(*waits)))
+        held = select(labels.c.id).where(labels.c.model_id == model, labels.c.outcome == MATCHED)
+        held = held.where(labels.c.seq.in_(select(holds.c.label_seq).where(*waits)))
+        set_aside = select(labels.c.id).where(labels.c.model_id == model, labels.c.outcome.in_(SET_ASIDE))
+        statement = statement.where(labels.c.id.in_(held.correlate(None).union(set_aside.correlate(None))))
+    else:
+        statement = statement.where(labels.c.beside.is_(None), labels.c.outcome != PENDING)
     ordered = statement.order_by(labels.c.id.desc() if newest_first else labels.c.id).limit(limit)
     return sql.read(connection, StoredLabel, ordered, model=model)
 
 
 def save(connection: Connection, changed: Sequence[StoredLabel]) -> None:
     sql.add_records(connection, labels, changed, replace=True)
+
+
+def remove(connection: Connection, model: int, ids: Sequence[int]) -> None:
+    sql.remove_among(connection, labels, "id", ids, model_id=model)
 
 
 def add_revision(connection: Connection, revision: Revision) -> None:

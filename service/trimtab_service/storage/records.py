@@ -1,8 +1,9 @@
 """One type for the rows of each table. `schema` has their columns, under the same names."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
@@ -126,6 +127,7 @@ class FeedResult:
     rows_before: int
     arrived_at: int
     result: LabResult
+    author: str | None = None
 
 
 class Issued(NamedTuple):
@@ -137,14 +139,26 @@ class Issued(NamedTuple):
     usual: Label | None
 
 
+class Stood(NamedTuple):
+    """One of a sample's results, with when it came and from whom. Neither is known for all that old formats hold."""
+
+    result: LabResult
+    at: int | None
+    who: str | None
+
+
+_DETAILS = ("analysis", "sample_point", "status", "units", "day", "from_file")
+
+
 @dataclass(slots=True)
 class StoredLabel:
+    """A sample with the result that stands, or a line that is set aside. Those outside the log have the `seq` 0."""
+
     model_id: int
     id: int
     seq: int
     group_end: int
     """The seq of the last of the labels that are learned together with it."""
-    key: str
     value: Label | None
     qualifier: str
     row: int | None
@@ -161,6 +175,48 @@ class StoredLabel:
     known_through: int
     """How far the log reached when its rows were predicted."""
     issued: Issued | None
+    details: dict[str, Any] | None = None
+    """The result's other fields, where the lab gave them."""
+    author: str | None = None
+    stood_at: int | None = None
+    """When the result that stands came."""
+    earlier: list[dict[str, Any]] | None = None
+    """The results that stood before it, oldest first, each with the fields of a `Stood`."""
+    set_aside_as: str | None = None
+    """Why this line is no sample's result. It stays when a person discards the line."""
+    beside: int | None = None
+    """The id of the label that this line contests."""
+
+    @classmethod
+    def of(cls, model_id: int, history: Sequence[Stood], arrived_at: int, outcome: str) -> "StoredLabel":
+        """Not yet in the log, and without rows."""
+        result, stood_at, author = history[-1]
+        place = (result.row or 0) if result.sampled_at is None else result.sampled_at
+        return cls(
+            model_id=model_id,
+            id=0,
+            seq=0,
+            group_end=0,
+            value=result.value,
+            qualifier=result.qualifier,
+            row=result.row,
+            sampled_at=result.sampled_at,
+            result_at=result.result_at,
+            sample_id=result.sample_id,
+            arrived_at=arrived_at,
+            revisions=0,
+            trusted=False,
+            outcome=outcome,
+            first_place=place,
+            place=place,
+            rows=[],
+            known_through=0,
+            issued=None,
+            details={name: given for name in _DETAILS if (given := getattr(result, name))} or None,
+            author=author,
+            stood_at=stood_at,
+            earlier=[{"result": asdict(each.result), "at": each.at, "who": each.who} for each in history[:-1]] or None,
+        )
 
     @property
     def result(self) -> LabResult:
@@ -171,7 +227,13 @@ class StoredLabel:
             result_at=self.result_at,
             sample_id=self.sample_id,
             qualifier=self.qualifier,
+            **(self.details or {}),
         )
+
+    @property
+    def history(self) -> list[Stood]:
+        earlier = [Stood(LabResult(**each["result"]), at=each["at"], who=each["who"]) for each in self.earlier or ()]
+        return [*earlier, Stood(self.result, at=self.stood_at, who=self.author)]
 
 
 @dataclass(slots=True)

@@ -77,6 +77,12 @@ def _deletable(table: str) -> tuple[Column[Any], Index]:
     return Column("deletion", Json), names
 
 
+def _where_given(column: str) -> Index:
+    """For finding a sample's label by one of the things that may name it."""
+    given = text(f'"{column}" IS NOT NULL')
+    return Index(f"labels_by_{column}", "model_id", column, sqlite_where=given, postgresql_where=given)
+
+
 feeds = Table(
     "feeds",
     metadata,
@@ -120,6 +126,7 @@ lab_results = Table(
     *_required(Text, "key"),
     *_required(BigInteger, "rows_before", "arrived_at"),
     *_required(Json(LabResult), "result"),
+    *_optional(Text, "author"),
     Index("lab_results_by_key", "feed_id", "key"),
 )
 
@@ -167,14 +174,14 @@ labels = Table(
     _owner("model"),
     _key("id"),
     *_required(BigInteger, "seq", "group_end", "first_place", "place", "arrived_at", "revisions", "known_through"),
-    *_optional(BigInteger, "row", "sampled_at", "result_at"),
-    *_required(Text, "key", "outcome", "qualifier"),
-    *_optional(Text, "sample_id"),
+    *_optional(BigInteger, "row", "sampled_at", "result_at", "stood_at", "beside"),
+    *_required(Text, "outcome", "qualifier"),
+    *_optional(Text, "sample_id", "author", "set_aside_as"),
     *_required(Boolean, "trusted"),
-    *_optional(Json, "value"),
+    *_optional(Json, "value", "details", "earlier"),
     *_optional(Json(Issued), "issued"),
     *_required(Json, "rows"),
-    Index("labels_by_key", "model_id", "key", unique=True),
+    *(_where_given(column) for column in ("sample_id", "sampled_at", "row")),
     Index("labels_by_seq", "model_id", "seq"),
     Index("labels_by_place", "model_id", "outcome", "place"),
 )

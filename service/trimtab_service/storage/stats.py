@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from trimtab.base.adapter import Note
 from trimtab.evaluation.baselines import Baselines
 from trimtab.labels.scores import Tally
+from trimtab.labels.source import LabSource
 
 
 @dataclass(kw_only=True)
@@ -126,6 +127,9 @@ class ModelStats(RowStats):
     dead_time_rows: int = 0
     """These two are of the version that is served."""
     labels_waiting: int = 0
+    labels_set_aside: dict[str, int] = field(default_factory=dict)
+    """How many wait for a decision, by their outcome."""
+    lab_source: LabSource = field(default_factory=LabSource)
     labels_at: int | None = None
     last_label_seq: int = 0
     rows_since_label: int = 0
@@ -148,6 +152,8 @@ class ModelStats(RowStats):
     def __post_init__(self) -> None:
         if isinstance(self.baselines, dict):
             self.baselines = Baselines(**self.baselines)
+        if isinstance(self.lab_source, dict):
+            self.lab_source = LabSource(**self.lab_source)
 
 
 class Exclusion(TypedDict):

@@ -1,6 +1,7 @@
 """A model's configuration. Only `task` is required."""
 
 import math
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -66,6 +67,12 @@ class InputConfig(ReadingConfig):
         return (self.running,) if isinstance(self.running, Condition) else self.running or ()
 
 
+def _check_time_of_day(text: str) -> str:
+    if not re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9]", text):
+        raise ValueError(f"{text[:40]!r} is not a time of day such as 06:00")
+    return text.zfill(5)
+
+
 class LabelsConfig(Section):
     """How lab results are read and matched to rows."""
 
@@ -81,6 +88,10 @@ class LabelsConfig(Section):
     """Which analysis in a lab file is this model's. By default, the one named like `target`, or the only one."""
     sample_point: Name | None = None
     """Which sample point in a lab file is this model's."""
+    accept: Annotated[tuple[Name, ...], Field(min_length=1, max_length=100)] | None = None
+    """The lab's status words that mean a result may be learned. By default, the usual words for a final result."""
+    sample_time: Annotated[str, AfterValidator(_check_time_of_day)] | None = None
+    """The time of day at which samples that have only a date are taken, such as 06:00."""
     columns: LabColumns = LabColumns()
 
 

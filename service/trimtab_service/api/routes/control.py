@@ -7,10 +7,21 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Path, Response
 
 from trimtab.base.config import NAME_PATTERN, validated
-from trimtab_service.api.context import Admin, Call, ExpectChange, ModelName, Reader, Reason, Who, Writer, json_response
+from trimtab_service.api.context import (
+    Admin,
+    Call,
+    ExpectChange,
+    Id,
+    ModelName,
+    Reader,
+    Reason,
+    Who,
+    Writer,
+    json_response,
+)
 from trimtab_service.api.openapi import json_body
-from trimtab_service.api.schemas import Change, SpanChange, VersionChange
-from trimtab_service.core.labels.review import review_label
+from trimtab_service.api.schemas import Change, LabelsChange, SpanChange, VersionChange
+from trimtab_service.core.labels.review import review_label, review_labels
 from trimtab_service.core.log.journal import Actor, Expectation
 from trimtab_service.core.log.spans import Span
 from trimtab_service.core.models import challengers, exclusions, releasing, rollback
@@ -20,7 +31,6 @@ from trimtab_service.core.shapes.status import ModelStatus
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["Change control"])
 _Change = TypeVar("_Change", bound=Change)
-_Id = Annotated[int, Path(ge=0, lt=2**53)]
 _Challenger = Annotated[str, Path(pattern=NAME_PATTERN, examples=["sable"])]
 
 
@@ -80,21 +90,39 @@ async def exclude(name: ModelName, call: Admin) -> Response:
 
 
 @router.post("/exclusions/{exclusion}/lift", **documented_change(Change, reason="The trial was called off"))
-async def lift_exclusion(name: ModelName, exclusion: _Id, call: Admin) -> Response:
+async def lift_exclusion(name: ModelName, exclusion: Id, call: Admin) -> Response:
     """Learn from an excluded span after all."""
     return await make_change(call, exclusions.lift_exclusion, name, exclusion, (await read_change(call, Change))[1])
 
 
 @router.post("/labels/{label}/release", **documented_change(Change, reason="The retest agrees"))
-async def release_label(name: ModelName, label: _Id, call: Writer) -> Response:
-    """Learn a label that was held, refused or discarded."""
+async def release_label(name: ModelName, label: Id, call: Writer) -> Response:
+    """Learn a label that was held, refused, set aside or discarded."""
     return await make_change(call, review_label, name, label, True, (await read_change(call, Change))[1])
 
 
 @router.post("/labels/{label}/discard", **documented_change(Change, reason="Wrong sample bottle"))
-async def discard_label(name: ModelName, label: _Id, call: Writer) -> Response:
+async def discard_label(name: ModelName, label: Id, call: Writer) -> Response:
     """Never learn a label, and unlearn it if need be."""
     return await make_change(call, review_label, name, label, False, (await read_change(call, Change))[1])
+
+
+async def _review_many(name: str, call: Call, release: bool) -> Response:
+    change, actor = await read_change(call, LabelsChange)
+    seen = {each.id: Expectation(outcome=each.outcome, value=each.value) for each in change.labels}
+    return await make_change(call, review_labels, name, seen, release, actor)
+
+
+@router.post("/labels/release", **documented_change(LabelsChange, reason="The lab confirms these", labels=[3, 4]))
+async def release_labels(name: ModelName, call: Writer) -> Response:
+    """Release several labels, or if one cannot be, none."""
+    return await _review_many(name, call, release=True)
+
+
+@router.post("/labels/discard", **documented_change(LabelsChange, reason="Another unit's samples", labels=[3, 4]))
+async def discard_labels(name: ModelName, call: Writer) -> Response:
+    """Discard several labels, or if one cannot be, none."""
+    return await _review_many(name, call, release=False)
 
 
 @router.get("/challengers", response_model=comparison.Challengers)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from trimtab.base.errors import InputError
 from trimtab_service.api import posting, schemas
-from trimtab_service.api.context import After, Bound, Limit, ModelName, Newest, Reader, Wait, json_response
+from trimtab_service.api.context import After, Bound, Id, Limit, ModelName, Newest, Reader, Wait, json_response
 from trimtab_service.api.openapi import BATCH_BODY, LABELS_BODY
 from trimtab_service.api.sending import answer_batch, sender_of, writer
 from trimtab_service.core.feeds.setup import Address
@@ -22,6 +22,7 @@ _WebId = Annotated[str | None, Query(max_length=1000, description="With format=p
 _StatusWebId = Annotated[
     str | None, Query(max_length=1000, description="Likewise for the status; `none` leaves that stream out.")
 ]
+_DryRun = Annotated[bool, Query(description="Answer as usual, but store nothing.")]
 _FORMATS = {
     "application/json": {"schema": {"anyOf": [{"$ref": "#/components/schemas/PredictionPage"}, {"type": "array"}]}},
     "text/csv": {},
@@ -36,11 +37,11 @@ async def post_batch(name: ModelName, request: Request) -> Response:
 
 
 @router.post("/labels", response_model=LabelsReply, openapi_extra=LABELS_BODY)
-async def post_labels(name: ModelName, request: Request) -> Response:
+async def post_labels(name: ModelName, request: Request, dry_run: _DryRun = False) -> Response:
     """Store lab results. A retest replaces the earlier result, which is then unlearned."""
     call = await writer(request)
     async with call.shared.capacity.body(request) as body:
-        return await call.reply(posting.post_labels, name, body, sender_of(request))
+        return await call.reply(posting.post_labels, name, body, sender_of(call), dry_run)
 
 
 @router.get("/labels", response_model=labels.LabelPage)
@@ -51,11 +52,17 @@ async def list_labels(
     limit: Limit = 1000,
     start: Bound = None,
     end: Bound = None,
-    held: Annotated[bool, Query(description="Only the suspect ones that wait for a decision.")] = False,
+    held: Annotated[bool, Query(description="Only those that wait for a decision: suspect, or set aside.")] = False,
     newest: Newest = False,
 ) -> Response:
     """Each label, and what became of it."""
     return await call.reply(labels.list_labels, name, after, limit, Span(start, end), held, newest)
+
+
+@router.get("/labels/{label}", response_model=labels.LabelDetail)
+async def get_label(name: ModelName, label: Id, call: Reader) -> Response:
+    """A label, with each result that has stood for its sample."""
+    return await call.reply(labels.label_detail, name, label)
 
 
 @router.get("/predictions", responses={200: {"content": _FORMATS}, "2XX": {"model": predictions.PredictionPage}})

@@ -31,7 +31,7 @@ async def post_feed_labels(feed: FeedName, request: Request) -> Response:
     """Store a whole lab file. Each model takes its own analysis, and the reply says what none took."""
     call = await writer(request)
     async with call.shared.capacity.body(request) as body:
-        return await call.reply(posting.post_lab_file, feed, body, sender_of(request))
+        return await call.reply(posting.post_lab_file, feed, body, sender_of(call))
 
 
 @router.get("", response_model=schemas.Feeds, name="list_feeds")

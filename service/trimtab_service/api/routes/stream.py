@@ -15,6 +15,7 @@ from trimtab_service.api.context import Call, call_of, json_object
 from trimtab_service.api.problems import problem_of, problem_response
 from trimtab_service.api.waiting import next_change
 from trimtab_service.core.errors import NotFoundError
+from trimtab_service.core.feeds.locking import Sender
 from trimtab_service.core.feeds.setup import Address, read_setup
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.queries.histories import stream_page
@@ -111,19 +112,20 @@ class _Session:
                 kind = given.pop("type", None) or ("labels" if holds_labels(given) else "batch")
                 if kind not in ("batch", "labels"):
                     raise InputError('The "type" of a message is "batch" or "labels".')
+                sender = Sender(who=self._call.actor("").name)
                 with self._call.shared.capacity.writes.one():
-                    reply = await self._call.run(_post, self._address, kind, _json(given))
+                    reply = await self._call.run(_post, self._address, kind, _json(given), sender)
                 text = orjson.dumps({**echo, "type": "accepted"})[:-1] + b"," + reply[1:]
             except Exception as error:
                 text = orjson.dumps({**echo, "type": "error", "error": problem_of(error)})
             await self._socket.send_text(text.decode())
 
 
-def _post(service: Service, address: Address, kind: str, body: bytes) -> bytes:
+def _post(service: Service, address: Address, kind: str, body: bytes, sender: Sender) -> bytes:
     if kind == "batch":
-        return b"".join(posting.batch_reply(posting.post_batch(service, address, body), address))
+        return b"".join(posting.batch_reply(posting.post_batch(service, address, body, None, sender), address))
     post = posting.post_labels if address.kind == "model" else posting.post_lab_file
-    return orjson.dumps(post(service, address.name, body))
+    return orjson.dumps(post(service, address.name, body, sender))
 
 
 def _json(given: Mapping[str, object]) -> bytes:

@@ -69,7 +69,7 @@ class Accepted:
 def accept_batch(service: Service, setup: FeedSetup, new: NewBatch) -> Accepted:
     digest = _digest(new.readings) if new.batch_id else ""
     with feeding(service, setup, new.long) as locked:
-        new.sender.note_in(locked.feed.stats, locked.now)
+        locked.sent_by(new.sender)
         if new.batch_id and (batch := feeds.batch(locked.connection, locked.feed.id, new.batch_id)):
             if batch.digest != digest:
                 raise ConflictError(
@@ -104,7 +104,9 @@ def _accept(
             if (own := new.labelled.get(each.model.name)) is not None:
                 inline = inline_labels(_like(own, readings), first_row)
                 if as_stored((each.config.target,), table.tags)[0] not in table.tags:
-                    keep_results(locked, [replace(result, analysis=each.config.target) for result in inline])
+                    keep_results(
+                        locked, [replace(result, analysis=each.config.target, from_file=True) for result in inline]
+                    )
         predictions: list[Predictions] = []
         if each.model.stats.adopted_results is None:
             predictions, _ = take_rows(service, each, locked.feed, table, inline, warnings)

@@ -3,7 +3,6 @@
 It goes in steps, between which the worker learns. So its scores are those of a model that did not know the future.
 """
 
-from contextlib import suppress
 from itertools import groupby
 
 import numpy as np
@@ -64,8 +63,7 @@ class _Step:
             if own := self._own(together):
                 if not self._take_rows(rows_before):
                     return
-                with suppress(InputError):
-                    file_labels(locked, own, Warnings())
+                self._file(own, together[0].author)
             stats.adopted_results = together[-1].number
             if self._is_time_to_learn:
                 return
@@ -76,9 +74,20 @@ class _Step:
         try:
             return own_results([item.result for item in together], self._locked.config, Warnings())
         except InputError as error:
-            note = {"kind": "history", "message": f"Some of the feed's lab results were not taken. {error}"}
-            self._locked.journal.record("adaptations", note)
+            self._note_refusal(error)
             return []
+
+    def _file(self, results: list[LabResult], author: str | None) -> None:
+        self._locked.author = author
+        try:
+            file_labels(self._locked, results, Warnings())
+        except InputError as error:
+            self._note_refusal(error)
+        self._locked.author = None
+
+    def _note_refusal(self, error: InputError) -> None:
+        note = {"kind": "history", "message": f"Some of the feed's lab results were not taken. {error}"}
+        self._locked.journal.record("adaptations", note)
 
     def _take_rows(self, end: int) -> bool:
         """Whether it got to `end`. Labels in a column of the rows may make it time to learn before that."""

@@ -46,7 +46,7 @@ def accept_lab_file(
     untaken = Counter((result.analysis, result.sample_point) for result in results)
     replies: dict[str, LabelsReply] = {}
     with feeding(service, setup, long) as locked:
-        sender.note_in(locked.feed.stats, locked.now)
+        locked.sent_by(sender)
         keep_results(locked, results)
         for each in locked.models:
             own_warnings, accepted = Warnings(), 0
@@ -96,16 +96,26 @@ def _addressed(results: list[LabResult], setup: FeedSetup) -> list[LabResult]:
 
 
 def keep_results(locked: LockedFeed, results: Sequence[LabResult]) -> None:
-    """But for those that only repeat the last word on their sample, as a lab system's resends do."""
+    """But for resends: a file's lines that the feed has had, and JSON that repeats the last word on its sample."""
     stats = locked.feed.stats
     keys = [_key(result) for result in results]
-    last_words = feeds.newest_results(locked.connection, locked.feed.id, list(set(keys)))
+    stored = feeds.results_by_keys(locked.connection, locked.feed.id, list(set(keys)))
+    seen, last_words = {item.result for item in stored}, {item.key: item.result for item in stored}
     sent_last = dict(zip(keys, results, strict=True))
-    repeated = {key for key, kept in last_words.items() if kept.result == sent_last[key]}
-    new = [(key, result) for key, result in zip(keys, results, strict=True) if key not in repeated]
+    new = [
+        (key, result)
+        for key, result in zip(keys, results, strict=True)
+        if (result not in seen if result.from_file else last_words.get(key) != sent_last[key])
+    ]
     kept = [
         FeedResult(
-            feed_id=locked.feed.id, number=number, key=key, rows_before=stats.rows, arrived_at=locked.now, result=result
+            feed_id=locked.feed.id,
+            number=number,
+            key=key,
+            rows_before=stats.rows,
+            arrived_at=locked.now,
+            result=result,
+            author=locked.author,
         )
         for number, (key, result) in enumerate(new, stats.lab_results + 1)
     ]

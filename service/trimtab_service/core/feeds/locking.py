@@ -26,6 +26,8 @@ class Sender:
 
     source: str | None = None
     loading: Progress | None = None
+    who: str | None = None
+    """As the audit log names them."""
 
     def note_in(self, stats: FeedStats, now: int) -> None:
         if self.source is not None:
@@ -45,6 +47,13 @@ class LockedFeed:
     state: FeedState
     models: list[LockedModel]
     now: int
+    author: str | None = None
+
+    def sent_by(self, sender: Sender) -> None:
+        sender.note_in(self.feed.stats, self.now)
+        self.author = sender.who
+        for each in self.models:
+            each.author = sender.who
 
 
 def add_feed(connection: Connection, name: str | None, config: str | None, now: int) -> int:

@@ -7,6 +7,7 @@ from trimtab.base.readings import LabResult, Table
 from trimtab.base.rows import Predictions
 from trimtab.feed.intake import take_in
 from trimtab_service.core.labels.filing import Filing
+from trimtab_service.core.labels.taking import take_lines
 from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving import engines
@@ -38,14 +39,14 @@ def take_rows(
         # Labelled rows are logged a learning batch at a time, so that loaded history is scored as it is learned.
         size = locked.config.batch_size if inline else _BLOCK_ROWS
         fresh, memory = _predict(service, locked, feed, table, size, warnings, memory or recall(service, locked, feed))
-    filing = Filing(locked, warnings, fresh)
+    filing = Filing(locked, fresh)
     try:
-        filing.take(inline, inline=True)
+        take_lines(filing, inline, warnings, inline=True)
     except InputError as error:
         if feed.name is None:
             raise
         warnings.add("labels_refused", f"Its column {locked.config.target!r} gave no labels. {error}")
-        filing = Filing(locked, warnings, fresh)
+        filing = Filing(locked, fresh)
     filing.match_waiting()
     filing.finish()
     return [block.predictions for block in fresh], memory

@@ -1,13 +1,17 @@
 """Take the labels that are sent to one model."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from typing_extensions import TypedDict
 
 from trimtab.base.errors import InputError, Warnings
 from trimtab.base.readings import Label, LabResult
+from trimtab.labels.outcomes import OTHER_ANALYSIS
 from trimtab_service.core.errors import NotFoundError, OutdatedError
-from trimtab_service.core.labels.filing import Filing
+from trimtab_service.core.labels.filing import filing_of
+from trimtab_service.core.labels.judging_again import set_aside_mistaken
+from trimtab_service.core.labels.taking import take_lines
 from trimtab_service.core.log.locking import LockedModel, changing
 from trimtab_service.core.service import Service
 from trimtab_service.core.shapes import NoticeList
@@ -21,25 +25,45 @@ class LabelsReply(TypedDict):
     warnings: NoticeList
 
 
-def accept_labels(service: Service, model: Model, upload: LabelUpload, warnings: Warnings, long: bool) -> LabelsReply:
-    """`model` is as it was when the upload was read."""
-    with changing(service, model.id, long=long) as locked:
+class _DryRunEnds(Exception):
+    """Raised to roll the transaction back."""
+
+
+def accept_labels(
+    service: Service,
+    model: Model,
+    upload: LabelUpload,
+    warnings: Warnings,
+    long: bool,
+    author: str | None = None,
+    dry_run: bool = False,
+) -> LabelsReply:
+    """`model` is as it was when the upload was read. A dry run gives the same reply, and stores nothing."""
+    with suppress(_DryRunEnds), changing(service, model.id, long=long) as locked:
         if locked.config.task != model.settings.task:
             raise OutdatedError("The model's task has just changed. Send the labels again.")
         locked.refuse_if_behind(service)
-        results = upload.results
+        locked.author, results = author, upload.results
         if upload.batch_id is not None:
             results = _of_batch(locked, upload.batch_id, upload.values or [], upload.skipped)
         accepted = file_labels(locked, results, warnings)
+        if dry_run:
+            warnings.add("dry_run", "This was a dry run, so nothing was stored.")
+            raise _DryRunEnds
     return {"accepted": accepted, "warnings": warnings.as_list()}
 
 
 def file_labels(locked: LockedModel, results: Sequence[LabResult], warnings: Warnings) -> int:
-    """Returns how many stand. After an `InputError` the model is as it was."""
-    filing = Filing(locked, warnings)
-    accepted = filing.take(results)
-    filing.finish()
-    return accepted
+    """Returns how many stand. After an `InputError` nothing of them has been filed."""
+    stats = locked.model.stats
+    if stats.lab_source.was_misled(later := stats.lab_source.after(results, locked.config, True), locked.config):
+        message = (
+            f"The earlier results, for {stats.lab_source.analysis!r}, are set aside: these are named like `target`."
+        )
+        warnings.add(f"label_{OTHER_ANALYSIS}", message)
+        set_aside_mistaken(locked, later)
+    with filing_of(locked) as filing:
+        return take_lines(filing, results, warnings)
 
 
 def _of_batch(

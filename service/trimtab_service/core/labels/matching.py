@@ -39,16 +39,20 @@ class RowIndex:
         numbers = [(each.row, each.row) for each in results if each.row is not None and 0 <= each.row < stats.rows]
         self._load(runs(numbers, SEALED_ROWS))
         spans = [
-            self._matcher.span(each.sampled_at) for each in results if each.row is None and each.sampled_at is not None
+            (each, self._matcher.span(each.sampled_at))
+            for each in results
+            if each.row is None and each.sampled_at is not None
         ]
         if stats.timestamped and stats.first_place is not None and stats.last_place is not None:
             near = SEALED_ROWS * (stats.last_place - stats.first_place) // stats.rows
-            for low, high in runs((span for span in spans if span[0] <= stats.last_place), near):
+            for low, high in runs((span for _, span in spans if span[0] <= stats.last_place), near):
                 extents = blocks.SEGMENTS.extents(connection, model.id, low, high)
                 self._load(runs(((extent.first_row, extent.last_row) for extent in extents), 1))
         self.timeline = self._timeline()
         if stats.timestamped and not self._matcher.interval:
-            ends = {end for low, end in spans if self._lacks_spacing(low, end)}
+            ends = {
+                end for each, (low, end) in spans if self._matcher.lacks_clock(each) or self._lacks_spacing(low, end)
+            }
             around = [e for end in ends for e in blocks.SEGMENTS.around(connection, model.id, end, SPACING_ROWS)]
             if around:
                 self._load(runs(((extent.first_row, extent.last_row) for extent in around), 1))

@@ -50,10 +50,19 @@ class Journal:
         )
         return model.records
 
-    def audit(self, actor: Actor, action: str, message: str, *, is_change: bool = True, **details: object) -> str:
+    def audit(
+        self,
+        actor: Actor,
+        action: str,
+        message: str,
+        *,
+        is_change: bool = True,
+        place: int | None = None,
+        **details: object,
+    ) -> str:
         """Returns the message. What `is_change` makes the expectations of others out of date."""
         who = {"who": actor.name, "when": iso_time(self._now), "reason": actor.reason}
-        entry = self.record("audit", {"kind": "audit", "action": action, **who, "message": message, **details})
+        entry = self.record("audit", {"kind": "audit", "action": action, **who, "message": message, **details}, place)
         if is_change:
             self._model.stats.last_change = entry
         return message

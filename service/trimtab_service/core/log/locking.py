@@ -25,6 +25,8 @@ class LockedModel:
         self.connection, self.model, self.now = connection, model, now
         self.log, self.journal = LogWriter(connection, model, now), Journal(model, now)
         self.config = model.settings
+        self.author: str | None = None
+        """Who sent the lab results that this transaction files."""
         self.after_commit: list[Callable[[], None]] = []
         self._summarised = summarised
 

@@ -31,8 +31,9 @@ def roll_back(service: Service, name: str, version: int | None, actor: Actor) ->
         serve(locked, again(locked, target, "rollback"), dead_time)
         message = f"Rolled back from version {left} to {target.version}, which now serves as version {model.version}."
         message += rebuild_if_outdated(locked, target)
-        details = {"version": model.version, "restored": target.version, "changes": changes}
-        return locked.journal.audit(actor, "rollback", message, is_change=True, **details)
+        return locked.journal.audit(
+            actor, "rollback", message, version=model.version, restored=target.version, changes=changes
+        )
 
 
 def rebuild_if_outdated(locked: LockedModel, served: Version) -> str:

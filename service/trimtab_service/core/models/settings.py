@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from pydantic import JsonValue
 
 from trimtab.base.config import ModelConfig, Section, micros
-from trimtab.base.errors import Warnings
-from trimtab_service.core.labels.filing import Filing
+from trimtab_service.core.labels.judging_again import judge_again
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.lanes import Lanes, learning_settings
 from trimtab_service.core.log.locking import LockedModel
@@ -60,8 +59,7 @@ def _match_again_if_needed(locked: LockedModel, changes: Changes) -> None:
     def moved(key: str) -> bool:
         return key in changes and micros(str(changes[key]["from"])) != micros(str(changes[key]["to"]))
 
-    what_is_fit = {"transform", f"input.ranges.{locked.config.target}"}
+    of_the_lab = (f"labels.{key}" for key in ("accept", "sample_time", "analysis", "sample_point"))
+    what_is_fit = {"transform", "target", "units", f"input.ranges.{locked.config.target}", *of_the_lab}
     if moved("labels.dead_time") or moved("labels.window") or not what_is_fit.isdisjoint(changes):
-        filing = Filing(locked, Warnings())
-        filing.match_again()
-        filing.finish()
+        judge_again(locked)

@@ -7,11 +7,12 @@ import numpy as np
 
 from trimtab.base.algorithm import Task
 from trimtab.base.arrays import Floats, Ints
+from trimtab.base.config import ModelConfig
 from trimtab.base.errors import Notice
 from trimtab.base.readings import LabResult, Table
 from trimtab.design.flaws import FaultCode, dead_tags, duplicates, fault_codes, lab_fault_codes
-from trimtab.labels.identity import latest
 from trimtab.labels.overlap import other_period
+from trimtab.labels.register import judged_alone
 from trimtab_service.export.replay import by_analysis
 
 _PREVIEW_ROWS, _PREVIEW_TAGS, _TREND_POINTS = 8, 30, 40
@@ -153,7 +154,8 @@ def _likely_task(values: Floats) -> Task:
 
 
 def _analysis(lines: Sequence[LabResult], table: Table, several_points: bool) -> AnalysisSurvey:
-    standing = latest(lines).values()
+    entries = judged_alone(lines, ModelConfig(task="regression"))
+    standing = [sample.standing for sample in dict.fromkeys(entry.sample for entry in entries) if sample]
     given = [result for result in standing if result.value is not None]
     measured = [result for result in given if result.qualifier not in ("<", ">")]
     numbers = np.array([result.value for result in measured if not isinstance(result.value, str | bool)], np.float64)

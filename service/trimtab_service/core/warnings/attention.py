@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from trimtab.base.config import SECOND
+from trimtab.labels.outcomes import meaning
 from trimtab.labels.overdue import overdue_after
 from trimtab.warnings.catalogue import Finding, Situation, standing
 from trimtab_service.core.log.lanes import Lanes
@@ -30,6 +31,7 @@ def model_situation(view: ModelView, own: Lanes, now: int) -> Situation:
     stats, label_free = model.stats, own.leading.summary.get("label_free")
     adapts_alone = label_free and label_free["source"] != "supervised" and not label_free["needs_labels"]
     scored, recent_error, holding_error = recent_errors(work.summary)
+    set_aside = stats.labels_set_aside
     return replace(
         feed_situation(feed.stats, now),
         running=stats.running,
@@ -41,6 +43,8 @@ def model_situation(view: ModelView, own: Lanes, now: int) -> Situation:
         labels_overdue_after_rows=overdue_after(stats.label_gaps, model.settings.label_free),
         manages_without_labels=bool(adapts_alone) and not (model.held_back or own.rebuilding),
         held_labels=own.leading.summary.get("held", 0),
+        labels_set_aside=sum(set_aside.values()),
+        why_set_aside=meaning(max(set_aside, key=set_aside.__getitem__)) if set_aside else "",
         scored=scored,
         recent_error=recent_error,
         holding_error=holding_error,

@@ -55,7 +55,7 @@ export async function feedingGuide(status) {
     const bearer = secret ? quoted(`Authorization: Bearer ${secret}`) : '"Authorization: Bearer $TRIMTAB_API_KEY"';
     const url = new URL(path, document.baseURI);
     const parts = [
-      `curl ${url}`,
+      `curl ${url.search ? quoted(url.href) : url}`,
       session.key && `-H ${bearer}`,
       body && `--data-binary ${quoted(JSON.stringify(body))}`,
     ];
@@ -79,10 +79,10 @@ export async function feedingGuide(status) {
       ),
       copyable(
         "Send labels",
-        curl(modelPath(name, "/labels"), { rows: [result] }),
-        result.value == null
-          ? "Put the result in place of null. "
-          : "This is the newest result, so it changes nothing. ",
+        curl(modelPath(name, "/labels?dry_run=true"), { rows: [result] }),
+        "This is a dry run, so it changes nothing. To store a result, put in its figures and leave out ",
+        h("code", "?dry_run=true"),
+        ". ",
         result.timestamp && "The time is when the sample was taken. ",
         "A lab file can be sent as it is.",
       ),

@@ -7,14 +7,16 @@ import { exclusionsCard } from "./exclusions.js";
 import { NOTHING, placeOf, reading, withUnits, words } from "./format.js";
 import { isRegression } from "./health.js";
 import { newest } from "./history.js";
-import { card, empty, flagged, note, table } from "./widgets.js";
+import { Choice } from "./label-choice.js";
+import { historyButton } from "./label-history.js";
+import { card, empty, flagged, note, table, withCode } from "./widgets.js";
 
 const SAMPLES_EVERY = 30_000;
-const REFUSED = ["stuck", "implausible", "outside", "contradicts", "filled", "recovering", "stuck_analyser"];
-const REVIEWABLE = { release: ["held", "discarded", ...REFUSED], discard: ["held", "learned", "queued"] };
+const WRITTEN = { not_final: "status", other_analysis: "analysis", other_sample_point: "sample_point" };
 
 export function labelsTab(element, model) {
   const [loadHeld, loadAll] = [newest(model, "labels", { held: true }), newest(model, "labels")];
+  const [heldChoice, allChoice] = [new Choice(model), new Choice(model)];
   let sampled = { at: -Infinity };
   return async () => {
     if (Date.now() - sampled.at > SAMPLES_EVERY)
@@ -27,10 +29,8 @@ export function labelsTab(element, model) {
           "section.card",
           { "data-key": "held" },
           h("h2", "Held for a decision"),
-          note(
-            "Each is far from both the prediction and the result before it. The model does not learn from it while it is held.",
-          ),
-          labelTable("Held labels", held.items, model),
+          note("The model does not learn from these results until you release them."),
+          labelTable("Held labels", held.items, model, heldChoice),
           held.more,
         ),
       h("div.columns", { "data-key": "advice" }, samplesCard(sampled.samples), exclusionsCard(model)),
@@ -38,7 +38,7 @@ export function labelsTab(element, model) {
         "section.card",
         { "data-key": "all" },
         h("h2", "Labels"),
-        all.items.length ? labelTable("Labels", all.items, model) : empty("No label has come yet."),
+        all.items.length ? labelTable("Labels", all.items, model, allChoice) : empty("No label has come yet."),
         all.more,
       ),
     );
@@ -57,18 +57,25 @@ function samplesCard(samples) {
   );
 }
 
-function labelTable(title, labels, model) {
+function labelTable(title, labels, model, choice) {
   const { config } = model.status;
-  const valueOf = (label) => withUnits(`${label.qualifier.replace(/[HL]/, "")}${reading(label.value)}`, config.units);
+  const valueOf = (label) =>
+    withUnits(`${label.qualifier.replace(/[HL]/, "")}${reading(label.value)}`, label.units ?? config.units);
   const spread = spreadOf(labels.map((label) => label.predicted));
   const predicted = (label) =>
     isRegression(config) ? withUnits(precise(label.predicted, spread), config.units) : reading(label.predicted);
-  const outcome = ({ outcome, message }) => {
-    if (outcome === "held") return flagged("warning", "Held");
-    return outcome === "learned" ? "Learned" : [words(outcome), note(message)];
+  const outcome = (label) => {
+    const { outcome, message } = label;
+    const written = label[WRITTEN[outcome]];
+    const said = [words(outcome), written && `: ${written}`];
+    return [
+      outcome === "held" ? flagged("warning", said) : said,
+      outcome !== "learned" && note(withCode(message)),
+      (label.revisions > 0 || label.beside != null) && historyButton(label, model),
+    ];
   };
   const review = (label, verb, effect, done) =>
-    REVIEWABLE[verb].includes(label.outcome) &&
+    label.decisions.includes(verb) &&
     model.action(words(verb), {
       role: "write",
       title: `${words(verb)} ${valueOf(label)} of ${placeOf(label)}`,
@@ -90,6 +97,7 @@ function labelTable(title, labels, model) {
       ),
     );
   const columns = [
+    may("write") && choice.column(),
     { title: "Sampled", class: "nowrap", cell: placeOf },
     labels.some((label) => label.sample_id) && { title: "Sample", cell: (label) => label.sample_id ?? NOTHING },
     { title: "Label", numeric: true, cell: valueOf },
@@ -97,5 +105,5 @@ function labelTable(title, labels, model) {
     { title: "Outcome", cell: outcome },
     may("write") && { title: "Decide", class: "end", cell: actions },
   ];
-  return table(title, columns, labels, (label) => label.id);
+  return [may("write") && choice.actions(labels), table(title, columns, labels, (label) => label.id)];
 }

@@ -2,15 +2,17 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.columns import Column
 from trimtab_service.ingest.context import Context
+from trimtab_service.ingest.lab.controls import controls
 from trimtab_service.ingest.lab.keys import with_value_and_key
 from trimtab_service.ingest.lab.qualifiers import qualifiers, refuse_unknown_marks
-from trimtab_service.ingest.lab.table import USUAL, LabTable, Roles
+from trimtab_service.ingest.lab.table import USUAL, LabTable, Roles, units_of
 from trimtab_service.ingest.lab.wide import with_analysis_columns
 from trimtab_service.ingest.tables.clock_columns import holds_dates_only, may_be_clock
 from trimtab_service.ingest.tables.headers import find_body
@@ -42,7 +44,19 @@ def lab_body(sheet: Sheet, context: Context) -> tuple[Body, Context]:
     present = set(map(names.folded, body.names))
     given = {"time_column": [context.input.time_column], "columns": context.input.columns.model_dump().values()}
     absent = [key for key, each in given.items() if any(name and names.folded(name) not in present for name in each)]
-    return body, context.without(*absent)
+    return _without_controls(body, context), context.without(*absent)
+
+
+def _without_controls(body: Body, context: Context) -> Body:
+    at, own = _named_roles(body, context)
+    results = {*own, *(at[role] for role in ("value", "analysis", "component") if role in at)}
+    others = {
+        name: body.columns[c] for c, name in enumerate(body.names) if c not in results and body.holds(c) != "time"
+    }
+    if not (found := controls(others, len(body.lines), context)).any():
+        return body
+    kept = np.flatnonzero(~found)
+    return Body(body.sheet, body.header, body.names, [cells.gather(kept) for cells in body.columns], body.lines[kept])
 
 
 def lab_table(body: Body, context: Context) -> LabTable | None:
@@ -78,6 +92,7 @@ def lab_table(body: Body, context: Context) -> LabTable | None:
         roles=roles | {role: time.cells for role, time in timed.items()},
         place=body.place,
         semicolons=body.sheet.semicolons,
+        units=units_of(body.names[at["value"]]) if "value" in at else "",
         zones={role: zone_of(body, time, context) for role, time in timed.items()},
         spare_times={}
         if "result_at" in at

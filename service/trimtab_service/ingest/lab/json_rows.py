@@ -9,6 +9,7 @@ from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.formats.native import require_list
 from trimtab_service.ingest.formats.records import as_body
 from trimtab_service.ingest.lab.columns import lab_table
+from trimtab_service.ingest.lab.controls import controls
 from trimtab_service.ingest.lab.lines import Scope, row_number
 from trimtab_service.ingest.lab.table import USUAL, LabTable
 
@@ -20,7 +21,7 @@ def json_table(body: Any, context: Context, scope: Scope) -> LabTable | None:
     """None for JSON that is laid out as readings."""
     rows = body if isinstance(body, list) else body.get("rows")
     if isinstance(body, dict) and (rows is None or "columns" in body):
-        if not body.keys() - {"batch_id", "rows"}:
+        if not body.keys() - {"batch_id", "rows", "from_lab"}:
             raise InputError(f"Send labels as `batch_id` and `values`, or as `rows` such as [{_ROW}].")
         return None
     rows = require_list(rows, "rows", dict, _ROW)
@@ -40,6 +41,11 @@ def json_table(body: Any, context: Context, scope: Scope) -> LabTable | None:
             found[role] = keys[position]
     if {"fields", "items", "tag", "tagname"} & set(words):
         return None
+    results = {found.get(role) for role in ("value", "analysis", "component", "sampled_at", "result_at", "row")}
+    is_control = controls(
+        {key: [row.get(key) for row in rows] for key in keys if key not in results}, len(rows), context
+    )
+    rows = [row for row, left_out in zip(rows, is_control.tolist(), strict=True) if not left_out]
     roles: dict[str, Column] = {role: [row.get(key) for row in rows] for role, key in found.items()}
     others = [key for key in keys if key not in found.values()]
     if scope != "own" and "value" not in found and others and found.keys() & {"sampled_at", "row"}:
@@ -62,6 +68,16 @@ def json_table(body: Any, context: Context, scope: Scope) -> LabTable | None:
     added = {role: cells for role, cells in fuller.roles.items() if role not in roles or role == "qualifier"}
     spare_times: dict[str, Column] = {key: [row.get(key) for row in rows] for key in fuller.spare_times if key in keys}
     return LabTable(roles | added, nth_row, spare_times=spare_times)
+
+
+def is_own_json(body: Any) -> bool:
+    """Whether a program speaks for itself in Trimtab's words. Anything else is a copy of a lab's records."""
+    match body:
+        case {"from_lab": True}:
+            return False
+        case {"rows": [dict() as first, *_]} | [dict() as first, *_]:
+            return "value" in first
+    return isinstance(body, dict) and "columns" in body
 
 
 def _check_row(row: dict[str, Any], keys: dict[str, str], name: str) -> None:

@@ -1,7 +1,6 @@
 """A lab's lines to results: which are this model's, and what each says."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -11,13 +10,14 @@ import polars as pl
 from trimtab.base.algorithm import Task
 from trimtab.base.arrays import Ints
 from trimtab.base.readings import LabResult
+from trimtab.labels.statuses import is_withdrawn
 from trimtab_service.ingest import limits
-from trimtab_service.ingest.columns import Column, distinct, is_blank, take
+from trimtab_service.ingest.columns import Column, as_text, distinct, is_blank, take
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.lab.choice import at_point, choose_analysis, choose_lines
-from trimtab_service.ingest.lab.table import LabTable
+from trimtab_service.ingest.lab.table import LabTable, units_of
 from trimtab_service.ingest.lab.times import check_retests, result_times
-from trimtab_service.ingest.names import identifier, keyword, listed, shown, tidy
+from trimtab_service.ingest.names import identifier, tidy
 from trimtab_service.ingest.results import QUALIFIERS, Result, read_results
 from trimtab_service.ingest.tables.behaviour import codes_of
 from trimtab_service.ingest.values.numbers import parse_number
@@ -26,11 +26,6 @@ from trimtab_service.ingest.values.units import bare_numbers
 Scope = Literal["own", "named", "every"]
 """Whose results to read: this model's; this model's if they are named so or not at all; or those of all analyses."""
 
-_WITHDRAWN = re.compile(r"(cancel|reject|void|invalid|delet|withdraw|discard|annul|storn|ungültig|afgekeurd).*|x|bad")
-_STANDS = re.compile(
-    r"(final|raw|approv|authori|releas|complet|valid|verif|review|enter|report|prelim|provision|pending|retest|"
-    r"correct|amend|revis|modif|accept|pass|fail|good|freigegeben|definitief).*|ok|done|a|(in|off|outof)spec|"
-)
 _LAST_ROW = 2**53
 
 
@@ -42,27 +37,28 @@ def read_lines(table: LabTable, context: Context, scope: Scope) -> list[LabResul
     task = None if everything else context.task
     points = _texts(table.roles.get("sample_point"), size, "sample point")
 
-    def read(table: LabTable, rows: Iterable[int], analyses: list[str]) -> list[tuple[int, LabResult]]:
-        lines = _results(table, np.fromiter(rows, np.int64), analyses, points, task, context)
+    def read(table: LabTable, chosen: Mapping[int, str], analyses: list[str]) -> list[tuple[int, LabResult]]:
+        lines = _results(table, np.fromiter(chosen, np.int64), analyses, points, task, context)
+        lines = [(row, replace(result, analysis=chosen[row] or None)) for row, result in lines]
         check_retests(table, lines, context)
         return lines
 
     if not table.analyses:
         analyses = _analyses(table, size)
-        chosen = range(size) if everything else choose_lines(analyses, points, context, strict=strict)
+        chosen = dict(enumerate(analyses)) if everything else choose_lines(analyses, points, context, strict=strict)
         return [result for _, result in read(table, chosen, analyses)]
-    names = list(table.analyses) if everything else choose_analysis(table.analyses, context, strict=strict)
+    every = {name: name for name in table.analyses}
+    names = every if everything else choose_analysis(every, context, strict=strict)
     limits.check(size * len(names), limits.MAX_LAB_RESULTS, "lab results")
-    withdrawn = _withdrawn(table, np.arange(size), None)
+    statuses = _statuses(table.roles.get("status"), size)
     lines = []
-    for name in names:
+    for name, known_as in names.items():
         # Here a blank cell only means that this analysis was not asked for.
-        rows = [row for row, cell in enumerate(table.analyses[name]) if withdrawn[row] or not is_blank(cell)]
+        cells = table.analyses[name]
+        rows = [row for row, cell in enumerate(cells) if not is_blank(cell) or _takes_back(statuses[row], context)]
         rows = rows if everything else at_point(rows, points, context, strict=strict)
-        own = {"value": table.analyses[name]} | (
-            {"qualifier": table.qualifiers[name]} if name in table.qualifiers else {}
-        )
-        lines += read(replace(table, roles=table.roles | own), rows, [name] * size)
+        own = {"value": cells} | ({"qualifier": table.qualifiers[name]} if name in table.qualifiers else {})
+        lines += read(replace(table, roles=table.roles | own), dict.fromkeys(rows, known_as), [name] * size)
     return [result for _, result in sorted(lines, key=lambda line: line[0])]
 
 
@@ -80,17 +76,17 @@ def _analyses(table: LabTable, size: int) -> list[str]:
     return [" / ".join(dict.fromkeys(filter(None, pair))) for pair in parts]
 
 
-def _withdrawn(table: LabTable, rows: Ints, context: Context | None) -> list[bool]:
-    """Which rows have a status that takes their result back. With a context, unknown statuses are reported."""
-    if "status" not in table.roles:
-        return [False] * len(rows)
-    kinds, codes = distinct(take(table.roles["status"], rows))
-    words = [keyword(str(kind or "")) for kind in kinds]
-    verdicts = [bool(_WITHDRAWN.fullmatch(word)) for word in words]
-    for kind, word, gone, count in zip(kinds, words, verdicts, np.bincount(codes).tolist(), strict=True):
-        if context and not gone and not _STANDS.fullmatch(word):
-            context.warn("lab_status", f"The status {shown(kind)} is not known, so its results were kept.", count)
-    return [verdicts[code] for code in codes.tolist()]
+def _statuses(column: Column | None, size: int) -> list[str]:
+    return _texts(None if column is None else as_text(column), size, "status")
+
+
+def _takes_back(status: str, context: Context) -> bool:
+    return is_withdrawn(status, context.config.labels)
+
+
+def _units_in(cell: Any, bare: Any) -> str:
+    """What a cell such as `4.5 mg/L` has after its number."""
+    return cell.strip().removeprefix(bare).strip() if isinstance(cell, str) and isinstance(bare, str) else ""
 
 
 def _results(
@@ -108,17 +104,17 @@ def _results(
     def place(index: int) -> str:
         return table.place(int(rows[index % len(rows)]))
 
-    gone = _withdrawn(table, rows, context)
-    standing = np.flatnonzero(np.logical_not(gone))
-    values = take(cells["value"], standing)
+    statuses = _statuses(cells.get("status"), len(rows))
+    standing = np.flatnonzero([not _takes_back(status, context) for status in statuses])
+    ids, flags, units = (_texts(cells.get(role), len(rows), role) for role in ("sample_id", "qualifier", "units"))
+    values = written = take(cells["value"], standing)
     if task != "classification" and len(standing):
-        values = bare_numbers(values, codes_of(pl.Series([analyses[row] for row in rows[standing].tolist()])))
+        values = bare_numbers(written, codes_of(pl.Series([analyses[row] for row in rows[standing].tolist()])))
+        for index, cell, bare in zip(standing.tolist(), written, values, strict=True):
+            units[index] = units[index] or (_units_in(cell, bare) if cell != bare else "")
     read = read_results(values, context, task, lambda index: place(standing[index]), semicolons=table.semicolons)
     outcomes: dict[int, Result | None] = dict(zip(standing.tolist(), read, strict=True))
-    ids, flags, units = (_texts(cells.get(role), len(rows), role) for role in ("sample_id", "qualifier", "units"))
-    if task == "regression" and len(found := {unit.casefold(): unit for unit in units if unit}) > 1:
-        context.warn("mixed_units", f"The results come in {listed(found.values())}, and were not converted.")
-    sampled, reported = result_times(table, rows, context)
+    sampled, reported, dated = result_times(table, rows, context)
     numbers = [row_number(cell) for cell in cells.get("row", [None] * len(rows))]
     lines = []
     for index, row in enumerate(rows.tolist()):
@@ -138,9 +134,11 @@ def _results(
             sampled_at=time,
             result_at=reported[index],
             sample_id=ids[index] or None,
-            analysis=analyses[row] or None,
             qualifier=qualifier,
             sample_point=points[row] or None,
+            status="cancelled" if outcome.is_cancelled else statuses[index] or None,
+            units=units[index] or units_of(analyses[row]) or table.units or None,
+            day=time if dated[index] else None,
         )
         lines.append((row, result))
     return lines

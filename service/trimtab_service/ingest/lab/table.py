@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from trimtab_service.ingest.columns import Column, Place
+from trimtab_service.ingest.names import without_units
 
 # Each list starts with the name that wins when a file has several.
 _USUAL = {
@@ -23,7 +24,8 @@ _USUAL = {
     "approvaldate approveddate dateapproved releasedat releasedate",
     "value": "result resultvalue value reportedresult reportedvalue finalresult formattedentry entry labvalue "
     "labresult label ergebnis wert resultaat waarde",
-    "status": "status resultstatus teststatus samplestatus state",
+    "status": "resultstatus teststatus status samplestatus approvalstatus validationstatus authorisationstatus "
+    "authorizationstatus releasestatus labstatus resultstate state",
     "qualifier": "qualifier resultqualifier operator prefix flag",
     "units": "units unit uom resultunits einheit eenheid",
     "row": "row rownumber rowid",
@@ -48,3 +50,10 @@ class LabTable:
     """By analysis, where each has a column of its own."""
     spare_times: dict[str, Column] = field(default_factory=dict)
     """Times without a role, by column name. One of them may say which retest is the latest."""
+    units: str = ""
+    """Those in the heading of the results."""
+
+
+def units_of(heading: str) -> str:
+    """`ppm` of `Sulfur (ppm)`."""
+    return heading.removeprefix(without_units(heading)).strip()[1:-1].strip()

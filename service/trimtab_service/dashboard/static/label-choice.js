@@ -1,0 +1,76 @@
+// Ticking several labels of a table, to release or discard them together.
+
+import { h } from "./dom.js";
+import { count, placeOf, words } from "./format.js";
+import { button } from "./widgets.js";
+
+const EFFECTS = {
+  release: "The model learns from these labels.",
+  discard: "The model never learns from these labels, and unlearns those that it has. You can release them later.",
+};
+
+export class Choice {
+  #model;
+  /** Each label as it was when it was ticked, so that one that has changed since is refused, not decided unseen. */
+  #ticked = new Map();
+
+  constructor(model) {
+    this.#model = model;
+  }
+
+  column() {
+    const cell = (label) =>
+      label.decisions.length > 0 &&
+      h("input", {
+        type: "checkbox",
+        // A live update does not reach a box's `checked`, so a box that must change is replaced.
+        "data-key": `ticked-${this.#ticked.has(label.id)}`,
+        checked: this.#ticked.has(label.id),
+        "aria-label": `Choose the label of ${placeOf(label)}`,
+        onchange: (event) => this.#tick([label], event.target.checked),
+      });
+    return { title: "Choose", cell };
+  }
+
+  actions(labels) {
+    const open = labels.filter((label) => label.decisions.length);
+    const unchanged = (seen) => open.some(({ id, value }) => id === seen.id && value === seen.value);
+    this.#ticked = new Map([...this.#ticked].filter(([, seen]) => unchanged(seen)));
+    const chosen = open.filter((label) => this.#ticked.has(label.id));
+    const all = chosen.length === open.length;
+    return (
+      open.length > 1 &&
+      h(
+        "div.actions",
+        button(all ? "Choose none" : `Choose all ${count(open.length)} shown`, () => this.#tick(open, !all)),
+        Object.keys(EFFECTS).map((verb) => this.#decide(verb, chosen)),
+      )
+    );
+  }
+
+  #decide(verb, chosen) {
+    const labels = chosen.filter((label) => label.decisions.includes(verb));
+    const text = `${words(verb)} ${count(labels.length)} chosen`;
+    return (
+      labels.length > 0 &&
+      this.#model.action(text, {
+        role: "write",
+        title: text,
+        verb: words(verb),
+        effect: EFFECTS[verb],
+        expect: {},
+        post: `/labels/${verb}`,
+        body: { labels: labels.map(({ id, value, outcome }) => ({ id, value, outcome })) },
+        done: "Done.",
+      })
+    );
+  }
+
+  #tick(labels, ticked) {
+    for (const label of labels) {
+      if (ticked) this.#ticked.set(label.id, label);
+      else this.#ticked.delete(label.id);
+    }
+    this.#model.refresh();
+  }
+}
