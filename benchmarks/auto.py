@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import column as simulated
 from benchmarks.auto_peers import boosted_error, river_forest
 from benchmarks.common import as_table, cpu_seconds, data_set, model_seconds, print_table
-from trimtab.algorithms.plant_regressor import PlantRegressor
+from trimtab.algorithms.regressor import Regressor
 from trimtab.base import snapshot
 from trimtab.base.arrays import Bools, Floats, Ints
 from trimtab.base.rows import Rows
@@ -175,7 +175,7 @@ def speed() -> None:
     rate, error = river_forest(x, y, 50)
     lines: list[tuple[str, ...]] = [("River's ARFRegressor", f"{error:.4f}", "1", "")]
     seconds, result = cpu_seconds(partial(run, x, y), 5)
-    with model_seconds(PlantRegressor) as spent:
+    with model_seconds(Regressor) as spent:
         run(x, y)
     lines.append(("auto", f"{result.loss:.4f}", *(f"{len(y) / part / rate:.0f}" for part in (sum(spent), seconds))))
     print_table("Dense labels on the debutanizer", ("Model", "MAE", "The model's speed", "The backtest's"), lines)

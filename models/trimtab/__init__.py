@@ -12,8 +12,8 @@ from trimtab.base.readings import LabResult, Table
 from trimtab.base.snapshot import record
 
 if TYPE_CHECKING:
-    from trimtab.design.equation import Equation
     from trimtab.design.ranking import Ranking, rank_tags
+    from trimtab.engine.equation import Equation
     from trimtab.evaluation.backtest import backtest
     from trimtab.evaluation.backtest_result import Backtest
     from trimtab.evaluation.compare import compare
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # These bring in the compiler and SciPy, which the client, the connector and most commands would wait a second for.
 _LOADED_ON_USE = {
     "Backtest": "evaluation.backtest_result",
-    "Equation": "design.equation",
+    "Equation": "engine.equation",
     "Ranking": "design.ranking",
     "backtest": "evaluation.backtest",
     "compare": "evaluation.compare",

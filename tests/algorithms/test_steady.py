@@ -81,6 +81,24 @@ def test_a_tag_that_only_jittered_gets_no_gain(jitter):
         assert run(STEADY, columns | {"PUMP": level + noise(200, jitter, 5)}, y).equation().gains["PUMP"] == 0
 
 
+@pytest.mark.parametrize("settings", [STEADY, {"algorithm": "sable", "batch_size": 10}, {}], ids=str)
+def test_a_tenfold_slip_is_held_and_the_output_does_not_move(settings):
+    columns, y = plant(600)
+    slipped = y.copy()
+    slipped[399] *= 10
+    faulty, clean = (run(settings, columns, labels, label_every=5) for labels in (slipped, y))
+    assert faulty.labels_held == clean.labels_held + 1
+    assert np.abs(faulty.predicted - clean.predicted)[400:].max() < 0.1 * y.std()
+    if settings is STEADY:
+        offsets = faulty.predicted[399:405] - np.column_stack(list(columns.values()))[399:405] @ gains_at(faulty, 399)
+        assert np.ptp(offsets) < 1e-9
+
+
+def gains_at(result, row):
+    gains = [note["gains"] for note in result.notes if "gains" in note and note["row"] <= row][-1]
+    return [gains.get(tag, 0) for tag in ("TI", "FI", "PI")]
+
+
 def test_the_defaults_are_written_out():
     config = resolve({"task": "regression", **STEADY})
     assert (config.strategy, config.correction) == ("custom", 0)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from trimtab.base import snapshot
 from trimtab.delays.bands import BANDS, REACH, Past, banded
-from trimtab.delays.response import Lens, Response, between
+from trimtab.delays.response import LagWindows, Response, between
 
 X = np.random.default_rng(0).normal(size=(900, 2))
 EDGES = Response(60, 10).edges
@@ -64,7 +64,9 @@ def test_the_past_depends_only_on_the_last_600_rows():
 
 
 def through(response, x):
-    return Lens((response,), np.array([[-2.0, -2.0], [2.0, 2.0]])).means(x, bands(x)[0], np.tile(EDGES, (len(x), 1)))
+    return LagWindows((response,), np.array([[-2.0, -2.0], [2.0, 2.0]])).means(
+        x, bands(x)[0], np.tile(EDGES, (len(x), 1))
+    )
 
 
 def test_the_response_in_focus_is_seen_exactly():

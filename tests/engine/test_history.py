@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trimtab.algorithms.plant_regressor import PlantRegressor
+from trimtab.algorithms.regressor import Regressor
 from trimtab.engine.history import continued, inputs_for, with_context
 
 X = np.random.default_rng(0).normal(size=(60, 2))
@@ -52,7 +52,7 @@ def test_other_tags_start_afresh():
 @pytest.mark.parametrize("regression", [True, False])
 def test_bands_and_the_fixed_context_go_on_from_each_others_memory(regression):
     def with_bands(memory, rows):
-        return inputs_for(PlantRegressor(0.9), None, memory, X[rows], rows, rows, regression)
+        return inputs_for(Regressor(0.9), None, memory, X[rows], rows, rows, regression)
 
     earlier, later = np.arange(50), np.arange(50, 60)
     banded = with_bands(with_context(None, X[earlier], regression)[1], later)[0]

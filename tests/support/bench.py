@@ -17,7 +17,7 @@ from trimtab_service.core.log.spans import Span
 from trimtab_service.core.models.configure import put_model
 from trimtab_service.core.queries import comparison, feeds, histories, labels, predictions, status
 from trimtab_service.core.warnings import handling
-from trimtab_service.storage.cache import MemoryCache, Recent
+from trimtab_service.storage.cache import MemoryBudget, MemoryCache
 
 TESTER = Actor("tester", "a test")
 _numbers = itertools.count()
@@ -25,7 +25,7 @@ _numbers = itertools.count()
 
 def restarted(service):
     """The same database, with nothing in memory or in Redis."""
-    return replace(service, cache=MemoryCache(2**24), loaded=Recent(2**26))
+    return replace(service, cache=MemoryCache(2**24), loaded=MemoryBudget(2**26))
 
 
 def post_batch(service, address, body):

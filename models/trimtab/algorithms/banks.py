@@ -4,18 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from trimtab.base.adapter import Inputs, Note
 from trimtab.base.arrays import Floats
-
-Singles = NDArray[np.float32]
 
 _LEADERS = 3
 _SMALLEST_SHARE = 0.005
 
 
-class Member(NamedTuple):
+class Candidate(NamedTuple):
     family: str
     description: str
 
@@ -32,7 +29,7 @@ def weigh(losses: Floats, sharpness: int) -> Floats:
     return weights
 
 
-def shares(members: Sequence[Member], weights: Floats) -> list[tuple[str, float]]:
+def shares(members: Sequence[Candidate], weights: Floats) -> list[tuple[str, float]]:
     """The weights, heaviest first, with members of one description added up and negligible ones left out."""
     total: dict[str, float] = {}
     for member, weight in zip(members, weights.tolist(), strict=True):
@@ -40,7 +37,7 @@ def shares(members: Sequence[Member], weights: Floats) -> list[tuple[str, float]
     return sorted((item for item in total.items() if item[1] >= _SMALLEST_SHARE), key=lambda item: -item[1])
 
 
-def note(members: Sequence[Member], losses: Floats, *, first: bool, learned: int, loss: float | None) -> Note:
+def note(members: Sequence[Candidate], losses: Floats, *, first: bool, learned: int, loss: float | None) -> Note:
     leaders = losses.argsort(kind="stable")[:_LEADERS].tolist()
     best = members[leaders[0]]
     leading: dict[str, float] = {}

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from trimtab.algorithms.banks import Singles
-from trimtab.base.arrays import Ints, compiled
+from trimtab.base.arrays import Ints, Singles, compiled
 
 NEIGHBOURS = 16
 

@@ -18,15 +18,15 @@ SUPERVISED, ADAPTED, SERVED, HALF_WIDTH = range(4)
 @record("trace")
 class Trace:
     inputs: Inputs
-    said: Floats
+    answers: Floats
     """(n, 4): the supervised model's answer, the label-free one, the one served, and the interval's half width."""
     members: NDArray[Any] | None
 
     def __len__(self) -> int:
-        return len(self.said)
+        return len(self.answers)
 
     def take(self, index: Ints) -> "Trace":
-        return Trace(take_inputs(self.inputs, index), self.said[index], _take(self.members, index))
+        return Trace(take_inputs(self.inputs, index), self.answers[index], _take(self.members, index))
 
 
 def gather(traces: Sequence[Trace], windows: Sequence[Sequence[int]], regression: bool) -> Trace:
@@ -42,12 +42,12 @@ def gather(traces: Sequence[Trace], windows: Sequence[Sequence[int]], regression
         totals = np.add.reduceat(values, ends - sizes, axis=0, dtype=np.float64)
         return np.asarray(totals / sizes.reshape(-1, *[1] * (values.ndim - 1)), values.dtype)
 
-    said = mean(found.said)
+    answers = mean(found.answers)
     if not regression:
         # Class numbers do not average: the window's last row speaks for it.
-        said = np.where(np.isnan(said), np.nan, found.said[ends - 1])
+        answers = np.where(np.isnan(answers), np.nan, found.answers[ends - 1])
     inputs = replace(take_inputs(found.inputs, ends - 1), x=mean(found.inputs.x), context=mean(found.inputs.context))
-    return Trace(inputs, said, None if found.members is None else mean(found.members))
+    return Trace(inputs, answers, None if found.members is None else mean(found.members))
 
 
 def _find(traces: Sequence[Trace], rows: Ints) -> Trace:
@@ -66,7 +66,7 @@ def _find(traces: Sequence[Trace], rows: Ints) -> Trace:
     ]
     return Trace(
         join_inputs([part.inputs for part in parts]),
-        np.concatenate([part.said for part in parts]),
+        np.concatenate([part.answers for part in parts]),
         join_members([(len(part), part.members) for part in parts]),
     )
 

@@ -11,7 +11,7 @@ from trimtab.base.arrays import Floats, Ints
 from trimtab.base.snapshot import record
 from trimtab.base.window import Window
 from trimtab.delays.bands import BANDS, REACH
-from trimtab.delays.response import Lens
+from trimtab.delays.response import LagWindows
 
 MOST_LABELS = 300
 _LEAST_LABELS = 100
@@ -73,11 +73,11 @@ class Archive:
         readings: Floats = self.bands.newest()[:, 0] + self.offsets
         return readings
 
-    def seen_through(self, lens: Lens, count: int | None = None) -> Floats:
+    def seen_through(self, windows: LagWindows, count: int | None = None) -> Floats:
         """(labels, responses · tags) for the newest labels."""
         bands = self.bands.newest(count)
         x, context = bands[:, 0] + self.offsets, bands[:, 1:] + self.offsets
-        return lens.means(x, context.reshape(len(x), -1), self.labels(count)[2])
+        return windows.means(x, context.reshape(len(x), -1), self.labels(count)[2])
 
     def shifted(self, lags: int, before_row: int) -> "Archive":
         """As though the dead time had been longer by `lags` before a row, so that the older labels stay of use."""

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from trimtab.algorithms.banks import Singles
-from trimtab.base.arrays import Floats, Ints
+from trimtab.base.arrays import Floats, Ints, Singles
 from trimtab.delays.bands import REACH
-from trimtab.delays.evidence import Sample, news
+from trimtab.delays.evidence import LabelledBands, news
 from trimtab.delays.response import Response
 
 _CHANGE_PROOF, _REFINING_PROOF = 10.0, 2.0
@@ -21,8 +20,8 @@ _LADDER = np.unique(np.r_[0, np.geomspace(1, REACH - 1, 100).round().astype(int)
 class _Slide:
     """The errors on each label of a fit to the older labels, when only its dead time is varied."""
 
-    def __init__(self, sample: Sample, response: Response, newer: int) -> None:
-        older = Sample(sample.bands[:-newer], sample.edges[:-newer], sample.targets[:-newer])
+    def __init__(self, sample: LabelledBands, response: Response, newer: int) -> None:
+        older = LabelledBands(sample.bands[:-newer], sample.edges[:-newer], sample.targets[:-newer])
         gains, self._persistence = older.fit(response)
         self._sample, self._response = replace(sample, bands=sample.bands @ gains.astype(np.float32)), response
 
@@ -39,7 +38,7 @@ class _Slide:
         return squares
 
 
-def change(sample: Sample, rows: Ints, response: Response) -> tuple[int, int] | None:
+def change(sample: LabelledBands, rows: Ints, response: Response) -> tuple[int, int] | None:
     """Another dead time that the newest labels prove, and how many of them follow it.
 
     The gains are those of the older labels. With only the delay left to choose, a few labels are enough.
@@ -74,7 +73,7 @@ def change(sample: Sample, rows: Ints, response: Response) -> tuple[int, int] | 
     return _LADDER.item(candidate), int(gained.argmax()) + 1
 
 
-def refined(sample: Sample, response: Response, newer: int) -> int:
+def refined(sample: LabelledBands, response: Response, newer: int) -> int:
     """The dead time near the standing one that fits the `newer` labels since a change, if it is clearly better."""
     reach = response.delay // 4 + response.width // 2
     delays = np.r_[response.delay, np.linspace(-reach, reach, 25).round().astype(np.int64) + response.delay]

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trimtab.algorithms.banks import Singles
-from trimtab.base.arrays import Floats, Ints
+from trimtab.base.arrays import Floats, Ints, Singles
 from trimtab.delays.response import Response, band_weights, runs
 
 PERSISTENCES = (0.0, 0.6, 0.95)
@@ -17,7 +16,7 @@ _TAIL = 0.025
 
 
 @dataclass(frozen=True)
-class Sample:
+class LabelledBands:
     """Labelled rows in time order, centred and scaled."""
 
     bands: Singles
@@ -27,7 +26,7 @@ class Sample:
     """(labels, columns)."""
 
     @classmethod
-    def of(cls, bands: Singles, ranges: Floats, edges: Ints, y: Floats, classes: bool) -> "Sample":
+    def of(cls, bands: Singles, ranges: Floats, edges: Ints, y: Floats, classes: bool) -> "LabelledBands":
         """`ranges` holds each tag's usual readings. Wild readings and labels are clipped, or one would decide."""
         widths = ranges[1] - ranges[0]
         scales = np.divide(4, widths, out=np.zeros(len(widths)), where=widths > 1e-30).astype(np.float32)

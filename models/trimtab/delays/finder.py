@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.algorithms.regression_bank.ranges import usual_ranges
 from trimtab.base.adapter import Inputs
 from trimtab.base.arrays import Floats, Ints
+from trimtab.base.ranges import usual_ranges
 from trimtab.base.snapshot import record
 from trimtab.delays.archive import Archive
 from trimtab.delays.bands import REACH
 from trimtab.delays.change import change, refined
-from trimtab.delays.evidence import Sample
+from trimtab.delays.evidence import LabelledBands
 from trimtab.delays.response import Response
 from trimtab.delays.search import Finding, likeliest
 
@@ -53,7 +53,7 @@ class DelayFinder:
             return finder._followed()
         return finder
 
-    def _sample(self) -> tuple[Sample, Ints]:
+    def _sample(self) -> tuple[LabelledBands, Ints]:
         rows, y, edges = self.archive.labels()
         order, ranges = rows.argsort(kind="stable"), self.ranges - self.archive.offsets
         # A feed's first rows have no real past. They are left out as soon as they can be spared.
@@ -62,7 +62,9 @@ class DelayFinder:
                 np.count_nonzero(rows < min(REACH, rows.max() // 4)), len(rows) // 2, max(len(rows) - _FIRST_SEARCH, 0)
             ) :
         ]
-        return Sample.of(self.archive.bands.newest()[order], ranges, edges[order], y[order], self.classes), rows[order]
+        return LabelledBands.of(self.archive.bands.newest()[order], ranges, edges[order], y[order], self.classes), rows[
+            order
+        ]
 
     def _searched(self) -> "DelayFinder":
         finder, kept = replace(self, ranges=usual_ranges(self.archive.readings())), self.archive.kept

@@ -65,8 +65,8 @@ def runs(edges: Ints) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise([0, *cuts.tolist(), len(edges)])]
 
 
-@record("delays.lens")
-class Lens:
+@record("delays.windows")
+class LagWindows:
     """Turns a row's bands into each tag's mean over some responses."""
 
     responses: tuple[Response, ...]

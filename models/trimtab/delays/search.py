@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trimtab.delays.bands import FIXED_EDGES
-from trimtab.delays.evidence import Sample, news
+from trimtab.delays.evidence import LabelledBands, news
 from trimtab.delays.response import Response, between
 
 _PROOF = 6.0
@@ -37,7 +37,7 @@ class Finding(NamedTuple):
     """Whether the focus is likelier than the response, though not yet proven."""
 
 
-def likeliest(sample: Sample, standing: Finding, dense: bool, classes: bool = False) -> Finding:
+def likeliest(sample: LabelledBands, standing: Finding, dense: bool, classes: bool = False) -> Finding:
     """Try every band, then the surroundings of the best. What stands is replaced only by something clearly better."""
     tags, sample = sample.bands.shape[2], _ranked(sample)
     # Choosing a few tags out of many is itself a way to fit the labels.
@@ -89,7 +89,7 @@ def _around(response: Response, step: float) -> tuple[Response, ...]:
     return tuple(found)
 
 
-def _ranked(sample: Sample) -> Sample:
+def _ranked(sample: LabelledBands) -> LabelledBands:
     """The sample with the tags that say most at any lag, best first. A search costs the square of their number."""
     means = sample.means((Response(), *_FIXED)).transpose(1, 0, 2)
     bands, targets = news(means, _DRIFT), news(sample.targets, _DRIFT)

@@ -7,15 +7,15 @@ from trimtab.algorithms.registry import algorithm_class
 from trimtab.algorithms.wrappers.categories import GradeInputs, GradeOffsets
 from trimtab.algorithms.wrappers.derived import Derived
 from trimtab.algorithms.wrappers.log_target import LogTarget
+from trimtab.algorithms.wrappers.suspects import HoldSuspects
 from trimtab.base.adapter import Adapter
 from trimtab.base.algorithm import Algorithm
-from trimtab.base.config import ModelConfig, did_you_mean, validated
+from trimtab.base.config import STEADY, ModelConfig, did_you_mean, validated
 from trimtab.base.errors import ConfigError
 from trimtab.base.layout import Layout
 from trimtab.strategies.adapter import StrategyAdapter
 
 ORACLE, BEST_MECHANISM = "oracle", "best-mechanism"
-STEADY = "steady"
 _PAPER_DEFAULT = {"regression": "sable", "classification": "dwm"}
 
 
@@ -106,6 +106,10 @@ def make_adapter(config: ModelConfig, learner: Any = None, layout: Layout | None
     """The algorithm under its strategy, wrapped in whatever the engineer has said of the process."""
     layout, regression = layout or Layout(config, config.features or ()), config.task == "regression"
     adapter = _algorithm_adapter(config, learner, layout.inputs)
+    # `auto` applies the rule itself, label by label. The paper's own protocol learns every label.
+    as_published = config.strategy == ORACLE or config.params.get("published_rules")
+    if regression and config.algorithm != "auto" and not as_published:
+        adapter = HoldSuspects(adapter)
     if layout.categories:
         adapter = GradeOffsets(adapter) if regression else GradeInputs(adapter)
     if config.transform == "log":
@@ -124,9 +128,9 @@ def _algorithm_adapter(config: ModelConfig, learner: Any, inputs: Sequence[str])
         strategy = config.strategy or "xvselect"
         return StrategyAdapter(make_algorithm(config, learner), strategy, config.correction, config.folds)
     if config.task == "regression":
-        from trimtab.algorithms.plant_regressor import PlantRegressor
+        from trimtab.algorithms.regressor import Regressor
 
-        return PlantRegressor(config.intervals.level)
+        return Regressor(config.intervals.level)
     from trimtab.algorithms.classifier_bank import ClassifierBank
 
     return ClassifierBank(config.seed)

@@ -15,6 +15,7 @@ from trimtab.algorithms.wrappers.wrapper import innermost
 from trimtab.base.adapter import Examples, Note
 from trimtab.base.arrays import Bools, Floats, Ints
 from trimtab.base.config import ModelConfig, micros
+from trimtab.base.intervals import Intervals
 from trimtab.base.layout import Layout
 from trimtab.base.logarithms import log_half_width
 from trimtab.base.readings import Label, class_key
@@ -45,7 +46,6 @@ from trimtab.label_free.supervisor import LabelFree, LabelFreeState
 from trimtab.labels.outcomes import NOT_POSITIVE
 from trimtab.labels.stuck import STUCK_ANALYSER, LabelRuns
 from trimtab.output.analyser import AnalyserRecord, no_readings
-from trimtab.output.intervals import Intervals
 from trimtab.output.off_spec import off_spec
 from trimtab.warnings.catalogue import Finding
 
@@ -203,7 +203,7 @@ class Engine:
             if not len(fit):
                 return self._settle(Step(state, refused=refused))
             trace, labels, ids, vouched = trace.take(fit), [labels[at] for at in fit.tolist()], ids[fit], vouched[fit]
-        inputs, supervised = trace.inputs, trace.said[:, SUPERVISED].copy()
+        inputs, supervised = trace.inputs, trace.answers[:, SUPERVISED].copy()
         classes, intervals, label_free, analyser = state.classes, state.intervals, state.label_free, state.analyser
         notes: list[Note] = []
         if self.label_free is None or label_free is None:
@@ -216,7 +216,7 @@ class Engine:
         else:
             classes, y = numbered(classes, labels)
             errors = np.where(np.isnan(supervised), np.nan, supervised != y)
-            adapted = trace.said[:, ADAPTED].copy()
+            adapted = trace.answers[:, ADAPTED].copy()
             label_free, notes = self.label_free.labelled(
                 label_free, inputs.x, y, inputs.rows, len(classes), supervised, adapted
             )
@@ -285,7 +285,7 @@ class Engine:
     def _intervals_after(self, intervals: Intervals, trace: Trace, y: Floats) -> Intervals:
         """They are kept on the scale that is fitted, and allow for what a ramp or an analyser does to the value."""
         stage = self.finisher.stage
-        value, half_widths = trace.said[:, SERVED if stage.active else SUPERVISED], trace.said[:, HALF_WIDTH]
+        value, half_widths = trace.answers[:, SERVED if stage.active else SUPERVISED], trace.answers[:, HALF_WIDTH]
         errors = np.abs(stage.fitted(y) - stage.fitted(value))
         if not (scored := np.isfinite(errors)).any():
             return intervals

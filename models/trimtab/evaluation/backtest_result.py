@@ -13,8 +13,8 @@ from trimtab.base.config import ModelConfig
 from trimtab.base.errors import Notice, Warnings
 from trimtab.base.readings import Label, class_key
 from trimtab.base.rows import STATUS_NAMES, Predictions, Rows
-from trimtab.design.equation import RECENT_ROWS, Equation, equation_of
 from trimtab.engine.engine import Engine, EngineState
+from trimtab.engine.equation import RECENT_ROWS, Equation, equation_of
 from trimtab.evaluation import baselines as plant
 from trimtab.evaluation.recorded_baselines import naive_baselines, static_with_bias
 from trimtab.evaluation.schedule import Schedule

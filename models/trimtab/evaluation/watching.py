@@ -44,7 +44,7 @@ class Watching:
     ) -> None:
         matched = [arrival for arrival in arrivals if arrival.rows]
         checks = [LabCheck(arrival.outcome) for arrival in arrivals if not arrival.rows]
-        for place in self._watch.heeded([arrival.rows[-1] for arrival in matched]):
+        for place in self._watch.counted([arrival.rows[-1] for arrival in matched]):
             arrival = matched[place]
             outcome = refused.get(arrival.sample) or ("held" if arrival.sample in held else arrival.outcome)
             block = issued[bisect_right(issued, arrival.rows[-1], key=attrgetter("first")) - 1]

@@ -11,11 +11,10 @@ import numpy as np
 
 from trimtab.base.adapter import Inputs
 from trimtab.base.arrays import Bools, Floats, Ints
-from trimtab.base.config import ModelConfig, micros
+from trimtab.base.config import STEADY, ModelConfig, micros
 from trimtab.base.logarithms import from_log, to_log
 from trimtab.base.snapshot import record
 from trimtab.base.trace import take_inputs
-from trimtab.engine.assembly import STEADY
 from trimtab.output.analyser import Calibration, Tracking, track
 from trimtab.output.ramp import Ramp
 

@@ -88,7 +88,7 @@ class Watch:
         state = replace(state, levels=tuple(levels.values()), row=row, time=time)
         return state._with(_ROWS, [levels[key][0] for key in sorted(opened)], changes), changes
 
-    def heeded(self, rows: Iterable[int]) -> list[int]:
+    def counted(self, rows: Iterable[int]) -> list[int]:
         """Which labels of these rows `after_labels` would heed. Dense labels need no checks made for the rest."""
         pace, places = self.labs.pace, []
         for place, row in enumerate(rows):

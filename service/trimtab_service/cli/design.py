@@ -13,8 +13,8 @@ from trimtab_service.cli import options
 from trimtab_service.cli.options import ConfigFile, DataFile, LabFile, Settings
 
 if TYPE_CHECKING:
-    from trimtab.design.equation import Equation
     from trimtab.design.ranking import Ranking
+    from trimtab.engine.equation import Equation
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 _SHOWN = 20

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trimtab_service.settings import Settings
-from trimtab_service.storage.cache import MemoryCache, Recent, RedisCache, SnapshotCache
+from trimtab_service.storage.cache import MemoryBudget, MemoryCache, RedisCache, SnapshotCache
 from trimtab_service.storage.database import Database
 from trimtab_service.storage.records import ModelView
 
@@ -20,7 +20,7 @@ class Service:
     settings: Settings
     db: Database
     cache: SnapshotCache
-    loaded: Recent[Any]
+    loaded: MemoryBudget[Any]
     """Models and working states that this process has decoded, by the digest of their snapshot."""
     now: Callable[[], int] = wall_clock
     listeners: list[Callable[[int, bool], None]] = field(default_factory=list)
@@ -35,7 +35,7 @@ class Service:
             db.migrate()
         budget = settings.cache_mb * 2**20
         cache = RedisCache(settings.redis_url.get_secret_value()) if settings.redis_url else MemoryCache(budget // 4)
-        return cls(settings, db, cache, Recent(budget))
+        return cls(settings, db, cache, MemoryBudget(budget))
 
     def close(self) -> None:
         self.db.close()

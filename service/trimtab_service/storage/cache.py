@@ -3,11 +3,11 @@
 import logging
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Generic, Protocol, TypeVar
 
 import redis
+from cachetools import LRUCache
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -20,32 +20,24 @@ _LIFETIME_SECONDS = 7 * 86_400
 _PAUSE_SECONDS = 3
 
 
-class Recent(Generic[_Value]):
-    """Keeps the most recently used values that fit a budget of bytes, and always the newest."""
+class MemoryBudget(Generic[_Value]):
+    """Keeps the most recently used values that fit a budget of bytes, and always the newest. Threads may share it."""
 
     def __init__(self, budget: int) -> None:
-        self._budget, self._used = budget, 0
-        self._items: OrderedDict[Hashable, tuple[_Value, int]] = OrderedDict()
+        self._items: LRUCache[Hashable, tuple[_Value, int]] = LRUCache(budget, lambda item: min(item[1], budget))
         self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> _Value | None:
         with self._lock:
-            if key not in self._items:
-                return None
-            self._items.move_to_end(key)
-            return self._items[key][0]
+            return self._items.get(key, (None, 0))[0]
 
     def put(self, key: Hashable, value: _Value, size: int) -> None:
-        self.drop(key)
         with self._lock:
-            self._used += size - self._items.get(key, (None, 0))[1]
             self._items[key] = (value, size)
-            while self._used > self._budget and len(self._items) > 1:
-                self._used -= self._items.popitem(last=False)[1][1]
 
     def drop(self, key: Hashable) -> None:
         with self._lock:
-            self._used -= self._items.pop(key, (None, 0))[1]
+            self._items.pop(key, None)
 
 
 class SnapshotCache(Protocol):
@@ -57,7 +49,7 @@ class SnapshotCache(Protocol):
 
 class MemoryCache:
     def __init__(self, budget: int) -> None:
-        self._recent: Recent[bytes] = Recent(budget)
+        self._recent: MemoryBudget[bytes] = MemoryBudget(budget)
 
     def get(self, model: int, names: Sequence[str]) -> dict[str, bytes]:
         return {name: data for name in names if (data := self._recent.get((model, name))) is not None}

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from trimtab.algorithms import banks
-from trimtab.algorithms.banks import Singles
 from trimtab.algorithms.classifier_bank.layout import MEMBERS
-from trimtab.algorithms.classifier_bank.members import Model
-from trimtab.algorithms.classifier_bank.state import REFRESH_LABELS, State, absorbed, retimed
+from trimtab.algorithms.classifier_bank.members import ClassifierModel
+from trimtab.algorithms.classifier_bank.state import REFRESH_LABELS, ClassifierState, absorbed, retimed
 from trimtab.algorithms.classifier_bank.timing import Timing, go_on_searching, start_search
 from trimtab.base.adapter import Adapter, Examples, Forecast, Inputs, Learned
-from trimtab.base.arrays import Ints
+from trimtab.base.arrays import Ints, Singles
 from trimtab.delays.response import Response
 
 
-class ClassifierBank(Adapter[State, Model]):
+class ClassifierBank(Adapter[ClassifierState, ClassifierModel]):
     uses_context = True
     every_label = True
     min_rows = 10
@@ -23,11 +22,11 @@ class ClassifierBank(Adapter[State, Model]):
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
 
-    def learn(self, state: State | None, examples: Examples) -> Learned[State]:
+    def learn(self, state: ClassifierState | None, examples: Examples) -> Learned[ClassifierState]:
         first, order = state is None, examples.inputs.rows.argsort(kind="stable")
         finder = start_search(examples) if state is None else go_on_searching(state.finder, examples)
         if state is None:
-            state = State.blank(np.median(Timing.of(finder).features(examples.inputs), axis=0), finder)
+            state = ClassifierState.blank(np.median(Timing.of(finder).features(examples.inputs), axis=0), finder)
         features, y = _features(examples.inputs, state.model)[order], examples.y[order].astype(np.int64)
         rows, unseen = examples.inputs.rows[order], np.isnan(examples.predicted[order])
         classes = max(examples.classes, state.model.shares.shape[1])
@@ -54,21 +53,21 @@ class ClassifierBank(Adapter[State, Model]):
         loss = 1 - int(np.count_nonzero(examples.predicted == examples.y)) / issued if issued else None
         return Learned(state, banks.note(MEMBERS, state.scores.losses[0], first=first, learned=len(y), loss=loss))
 
-    def model(self, state: State) -> Model:
+    def model(self, state: ClassifierState) -> ClassifierModel:
         return state.model
 
-    def predict(self, model: Model, inputs: Inputs) -> Forecast:
+    def predict(self, model: ClassifierModel, inputs: Inputs) -> Forecast:
         return Forecast(*model.predict(_features(inputs, model)))
 
-    def members(self, model: Model) -> Sequence[tuple[str, float]]:
+    def members(self, model: ClassifierModel) -> Sequence[tuple[str, float]]:
         return banks.shares(MEMBERS, model.weights)
 
-    def band_edges(self, model: Model | None) -> Ints:
+    def band_edges(self, model: ClassifierModel | None) -> Ints:
         return (Response() if model is None else model.timing.focus).edges
 
-    def dead_time_rows(self, model: Model) -> int:
+    def dead_time_rows(self, model: ClassifierModel) -> int:
         return model.timing.response.delay
 
 
-def _features(inputs: Inputs, model: Model) -> Singles:
+def _features(inputs: Inputs, model: ClassifierModel) -> Singles:
     return (model.timing.features(inputs) - model.offsets).astype(np.float32)

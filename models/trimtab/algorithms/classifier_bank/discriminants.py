@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from trimtab.algorithms.banks import Singles
-from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.arrays import Floats, Ints, Singles, compiled
 from trimtab.base.snapshot import record
 
 MEMORIES = np.array([40, 140, 500, 2500])

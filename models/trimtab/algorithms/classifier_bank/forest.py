@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.algorithms.banks import Singles
-from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.arrays import Floats, Ints, Singles, compiled
 from trimtab.base.snapshot import record
 
 _MAX_NODES = 1023

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trimtab.algorithms.banks import Member
+from trimtab.algorithms.banks import Candidate
 from trimtab.algorithms.classifier_bank import discriminants, neighbours
 from trimtab.algorithms.classifier_bank.forest import Growth
 
@@ -19,21 +19,21 @@ NEIGHBOUR_TAGS = 128
 _INPUTS = {1: "readings", BLOCKS: "readings and their trends"}
 MEMBERS = (
     *(
-        Member("forest", f"decision trees from the last {window} labels, on {_INPUTS[blocks]}{stress}")
+        Candidate("forest", f"decision trees from the last {window} labels, on {_INPUTS[blocks]}{stress}")
         for window, blocks in FORESTS
         for stress in ("", ", favouring the newest labels")
     ),
     *(
-        Member("discriminant", f"linear boundaries from about the last {memory} labels, on {_INPUTS[blocks]}")
+        Candidate("discriminant", f"linear boundaries from about the last {memory} labels, on {_INPUTS[blocks]}")
         for blocks, _ in DISCRIMINANTS
         for memory in discriminants.MEMORIES
     ),
     *(
-        Member("neighbours", f"the most similar of the last {window} labelled rows")
+        Candidate("neighbours", f"the most similar of the last {window} labelled rows")
         for window in NEIGHBOUR_WINDOWS
         for _ in neighbours.COUNTS
     ),
-    Member("labels only", "the last label"),
-    Member("labels only", "how common each class has been lately"),
-    Member("labels only", "how common each class is in the long run"),
+    Candidate("labels only", "the last label"),
+    Candidate("labels only", "how common each class has been lately"),
+    Candidate("labels only", "how common each class is in the long run"),
 )

@@ -3,13 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.algorithms.banks import Singles
 from trimtab.algorithms.classifier_bank import discriminants, layout, neighbours
 from trimtab.algorithms.classifier_bank.forest import Forest
 from trimtab.algorithms.classifier_bank.scores import CERTAIN
 from trimtab.algorithms.classifier_bank.timing import Timing
 from trimtab.algorithms.classifier_bank.view import View
-from trimtab.base.arrays import Floats, compiled
+from trimtab.base.arrays import Floats, Singles, compiled
 from trimtab.base.snapshot import record
 from trimtab.base.window import Window
 
@@ -17,7 +16,7 @@ SHARE_GAINS = np.array([1, 1 / 25, 1 / 500])
 
 
 @record("classifier_bank.model")
-class Model:
+class ClassifierModel:
     offsets: Floats
     """Subtracted from [readings, context], so that single precision is enough."""
     view: View

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trimtab.algorithms.banks import Singles
-from trimtab.base.arrays import Ints
+from trimtab.base.arrays import Ints, Singles
 from trimtab.base.snapshot import record
 from trimtab.base.window import Window
 

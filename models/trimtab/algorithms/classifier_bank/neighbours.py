@@ -1,8 +1,7 @@
 """Votes of the most similar recent labelled rows."""
 
-from trimtab.algorithms.banks import Singles
 from trimtab.algorithms.nearest import NEIGHBOURS, nearest
-from trimtab.base.arrays import Ints, compiled
+from trimtab.base.arrays import Ints, Singles, compiled
 
 COUNTS = (1, 4, NEIGHBOURS)
 

@@ -10,16 +10,15 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.algorithms.banks import Singles
 from trimtab.algorithms.classifier_bank import layout
 from trimtab.algorithms.classifier_bank.discriminants import MEMORIES, Moments
 from trimtab.algorithms.classifier_bank.forest import Forest, nodes_for
-from trimtab.algorithms.classifier_bank.members import SHARE_GAINS, Model
+from trimtab.algorithms.classifier_bank.members import SHARE_GAINS, ClassifierModel
 from trimtab.algorithms.classifier_bank.memory import Memory
 from trimtab.algorithms.classifier_bank.scores import Scores
 from trimtab.algorithms.classifier_bank.timing import Timing
 from trimtab.algorithms.classifier_bank.view import View
-from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.arrays import Floats, Ints, Singles, compiled
 from trimtab.base.snapshot import record
 from trimtab.base.window import Window
 from trimtab.delays.finder import DelayFinder
@@ -39,8 +38,8 @@ _IDLE_PACE = 4
 
 
 @record("classifier_bank.state")
-class State:
-    model: Model
+class ClassifierState:
+    model: ClassifierModel
     memory: Memory
     scores: Scores
     finder: DelayFinder
@@ -53,18 +52,24 @@ class State:
     refreshed_row: int = -1
 
     @classmethod
-    def blank(cls, offsets: Floats, finder: DelayFinder) -> "State":
+    def blank(cls, offsets: Floats, finder: DelayFinder) -> "ClassifierState":
         memory, nothing = Memory.empty(len(offsets)), np.empty(0, np.float32)
         view, shares = View(np.empty(0, np.int64), nothing, nothing), np.empty((len(SHARE_GAINS), 0))
-        model = Model(
+        model = ClassifierModel(
             offsets, view, (), (), memory.features, memory.labels, shares, np.empty(0), 1.0, Timing.of(finder)
         )
         return cls(model, memory, Scores.start(len(layout.MEMBERS)), finder)
 
 
 def absorbed(
-    state: State, features: Singles, y: Ints, rows: Ints, votes: NDArray[np.uint8] | None, classes: int, seed: int
-) -> State:
+    state: ClassifierState,
+    features: Singles,
+    y: Ints,
+    rows: Ints,
+    votes: NDArray[np.uint8] | None,
+    classes: int,
+    seed: int,
+) -> ClassifierState:
     """Learn labels in row order. `votes` are what the members had said, if there were any members yet."""
     model, memory = state.model, state.memory.extended(features, y, rows)
     scores = state.scores if votes is None else state.scores.updated(votes, y, rows, state.row)
@@ -91,7 +96,7 @@ def absorbed(
     return state
 
 
-def retimed(state: State, finder: DelayFinder, seed: int) -> State:
+def retimed(state: ClassifierState, finder: DelayFinder, seed: int) -> ClassifierState:
     """Go on with the finder's response. If it is a new one, learn again from the rows as it shows them.
 
     Rows that the finder has not kept stay as they were. They are near enough after a small change, and age out.
@@ -111,7 +116,7 @@ def retimed(state: State, finder: DelayFinder, seed: int) -> State:
     return _refreshed(_surveyed(replace(state, memory=memory, model=model)), seed)
 
 
-def _surveyed(state: State) -> State:
+def _surveyed(state: ClassifierState) -> ClassifierState:
     """Choose tags and scales afresh, and empty the moments, which were in the old ones."""
     memory, classes = state.memory.restocked(), state.model.shares.shape[1]
     features, y = memory.rows()
@@ -122,7 +127,7 @@ def _surveyed(state: State) -> State:
     return replace(state, model=model, memory=memory, moments=moments, surveyed=memory.seen)
 
 
-def _examined(state: State) -> State:
+def _examined(state: ClassifierState) -> ClassifierState:
     """Find out which members still know the classes that have not come lately. No fresh label can show that."""
     scores = state.scores
     for label, features in state.memory.dormant(_DORMANT_LABELS):
@@ -130,7 +135,7 @@ def _examined(state: State) -> State:
     return replace(state, scores=scores, model=replace(state.model, weights=scores.weights()))
 
 
-def _refreshed(state: State, seed: int) -> State:
+def _refreshed(state: ClassifierState, seed: int) -> ClassifierState:
     model, view, seen = state.model, state.model.view, state.memory.seen
     pending, surveyed = seen - state.refreshed, state.surveyed == seen
     features, y = state.memory.rows(None if surveyed else pending)
@@ -146,7 +151,7 @@ def _refreshed(state: State, seed: int) -> State:
     return replace(state, model=model, moments=tuple(moments), refreshed=seen, refreshed_row=state.row)
 
 
-def _renewed(state: State, number: int, features: Singles, y: Ints, seed: int) -> Forest:
+def _renewed(state: ClassifierState, number: int, features: Singles, y: Ints, seed: int) -> Forest:
     """A forest with the labels since the last refresh counted, and the trees that are due grown again."""
     model, seen = state.model, state.memory.seen
     (window, blocks), trees, classes = layout.FORESTS[number], layout.GROWTH.trees, model.shares.shape[1]
@@ -168,12 +173,12 @@ def _renewed(state: State, number: int, features: Singles, y: Ints, seed: int) -
     return forest.regrown(due, *state.memory.rows(rows), model.view.columns(blocks), seed, layout.GROWTH)
 
 
-def _slowing(state: State) -> int:
+def _slowing(state: ClassifierState) -> int:
     dense = state.row - state.refreshed_row <= _DENSE_SPACING * (state.memory.seen - state.refreshed)
     return _DENSE_PACE if dense else 1
 
 
-def _times_due(state: State, pace: int) -> int:
+def _times_due(state: ClassifierState, pace: int) -> int:
     """How often work that is done every `pace` labels has fallen due since the last refresh."""
     return state.memory.seen // max(pace, 1) - state.refreshed // max(pace, 1)
 

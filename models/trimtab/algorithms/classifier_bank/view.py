@@ -4,8 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trimtab.algorithms.banks import Singles
-from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.arrays import Floats, Ints, Singles, compiled
 from trimtab.base.snapshot import record
 
 MAX_TAGS = 128

@@ -4,6 +4,7 @@ from trimtab.base.config.base import SECOND, Duration, Name, Names, Section, did
 from trimtab.base.config.label_free import LabelFreeConfig
 from trimtab.base.config.model import (
     NAME_PATTERN,
+    STEADY,
     Condition,
     InputConfig,
     LabelsConfig,
@@ -16,6 +17,7 @@ from trimtab.base.config.reading import LabColumns, ReadingConfig
 __all__ = [
     "NAME_PATTERN",
     "SECOND",
+    "STEADY",
     "Condition",
     "Duration",
     "InputConfig",

@@ -18,6 +18,7 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
 """Of a model, a feed or a challenger. Such a name needs no escaping in a URL, a metric or line protocol."""
 
 MAX_DERIVED = 50
+STEADY = "steady"
 
 
 class Condition(Section):

@@ -50,7 +50,7 @@ def sift(
         if counts := pace.counts(row):
             pace = pace.after(row)
         if at not in sides:
-            if counts and (half_width := trace.said.item(at, HALF_WIDTH)) > 0:
+            if counts and (half_width := trace.answers.item(at, HALF_WIDTH)) > 0:
                 half_widths = (*half_widths[1 - _HALF_WIDTHS_KEPT :], half_width)
             if counts and (state.refused or state.borne_out):
                 state = replace(state, refused=max(state.refused - 1, 0), borne_out=0)
@@ -102,7 +102,7 @@ def _sides(
     norms: Norms, trace: Trace, y: Floats, doubts: dict[int, tuple[int, int, float]], prober: Prober
 ) -> dict[int, _Sides]:
     places = list(doubts)
-    x, y, issued = trace.inputs.x[places], y[places], trace.said[places, SERVED]
+    x, y, issued = trace.inputs.x[places], y[places], trace.answers[places, SERVED]
     checks = [recheck(norms, row, tag) for row, (_, tag, _) in zip(x, doubts.values(), strict=True)]
     mended, wild = np.concatenate([one.mended for one in checks]), np.array([one.any_despiked for one in checks])
     # A model may ignore a wild reading, so it is asked about a step in that direction, and its answer is drawn out.

@@ -7,8 +7,8 @@ from fastapi.responses import HTMLResponse
 
 from trimtab.base.config import ModelConfig
 from trimtab.base.errors import LimitError
-from trimtab.design.equation import Equation
 from trimtab.design.ranking import Ranking
+from trimtab.engine.equation import Equation
 from trimtab_service.api.context import Admin, Bound, Call, FeedName, ModelName, Reader, Reason, Who, json_response
 from trimtab_service.api.openapi import json_body
 from trimtab_service.core.log.lookup import look_up

@@ -101,7 +101,7 @@ class Replay:
         return step
 
     def _score(self, labels: list[StoredLabel], trace: Trace, state: EngineState) -> None:
-        for label, issued in zip(labels, trace.said[:, SERVED].tolist(), strict=True):
+        for label, issued in zip(labels, trace.answers[:, SERVED].tolist(), strict=True):
             if issued == issued and label.value is not None:
                 self.learning.losses[label.seq] = (
                     abs(issued - float(label.value))

@@ -9,8 +9,8 @@ from pydantic import JsonValue
 from trimtab.base.config import ModelConfig, validated
 from trimtab.base.errors import InputError, Warnings
 from trimtab.base.rows import Rows
-from trimtab.design.equation import Equation, equation_of
 from trimtab.design.ranking import Ranking, rank_rows, rank_tags
+from trimtab.engine.equation import Equation, equation_of
 from trimtab.labels.outcomes import MATCHED
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.history import label_in, labelled_rows

@@ -67,7 +67,7 @@ class Watcher:
     def _checks(self, group: Sequence[StoredLabel], unlearned: dict[int, str]) -> list[LabCheck]:
         matched = [label for label in group if label.outcome == MATCHED]
         checks = [LabCheck(label.outcome) for label in group if label.outcome != MATCHED]
-        for place in self._watch.heeded([label.rows[-1] for label in matched]):
+        for place in self._watch.counted([label.rows[-1] for label in matched]):
             label = matched[place]
             outcome, row = unlearned.get(label.seq, MATCHED), label.rows[-1]
             issued = self._issued(row) if label.issued else None

@@ -3,8 +3,8 @@ import pytest
 
 from tests.support.backtests import plant, regress
 from tests.support.data import data_set
-from trimtab.algorithms.regression_bank.ridge import _FORGETTING, FITS, Moments, MomentsLog
-from trimtab.algorithms.regression_bank.selection import MAX_TAGS, select_tags
+from trimtab.algorithms.regressor.linear.ridge import _FORGETTING, FITS, Moments, MomentsLog
+from trimtab.algorithms.regressor.linear.selection import MAX_TAGS, select_tags
 from trimtab.base import snapshot
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

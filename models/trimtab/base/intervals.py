@@ -33,10 +33,10 @@ class Intervals:
     def start(cls, level: float) -> "Intervals":
         return cls(level, 1 - level, np.empty(0), math.nan)
 
-    def updated(self, residuals: Floats, half_widths: Floats, haste: float = 0.5) -> "Intervals":
+    def updated(self, residuals: Floats, half_widths: Floats, widening: float = 0.5) -> "Intervals":
         """Take the absolute errors of labels that arrived together, and the half-widths issued for their rows.
 
-        The interval widens by a rise in the last few errors to the power `haste`.
+        The interval widens by a rise in the last few errors to the power `widening`.
         """
         allowed = 1 - self.level
         judged = int(np.count_nonzero(np.isfinite(half_widths + residuals)))
@@ -54,4 +54,4 @@ class Intervals:
         # Capped, so that one bad label does not count as a rise.
         capped = np.minimum(recent, ordered[int(_CAP_QUANTILE * len(recent))])
         rise = capped[-_LATEST:].mean() / (capped.mean() + 1e-300)
-        return Intervals(self.level, tail, recent, float(ordered[rank] * math.sqrt(max(rise, 1) ** (2 * haste))))
+        return Intervals(self.level, tail, recent, float(ordered[rank] * math.sqrt(max(rise, 1) ** (2 * widening))))

@@ -9,14 +9,14 @@ from scipy.stats import norm
 from benchmarks.column import DEAD_TIME, simulate
 from tests.support.backtests import plant, regress
 from trimtab import backtest
-from trimtab.algorithms.plant_regressor.process import Process
-from trimtab.algorithms.plant_regressor.screen import Screen
-from trimtab.algorithms.plant_regressor.tuning import Tuning, cost_and_slopes
+from trimtab.algorithms.regressor.gaussian.process import Process
+from trimtab.algorithms.regressor.gaussian.tuning import Tuning, cost_and_slopes
 from trimtab.base import snapshot
 from trimtab.base.adapter import Examples, Inputs
 from trimtab.base.rows import Rows
 from trimtab.engine.engine import Engine
 from trimtab.engine.explanation import tag_influences
+from trimtab.labels.suspects import Gate
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -70,7 +70,7 @@ def test_a_loaded_process_answers_exactly_the_same(curved):
 
 def admitted(values):
     """How many labels are learned as each comes, where the model says 10 and is usually 0.1 off."""
-    screen, counts = Screen(np.full(50, 0.1), 10.0, 8.0, 12.0), []
+    screen, counts = Gate(np.full(50, 0.1), 10.0, 8.0, 12.0), []
     inputs = Inputs(np.zeros((1, 1)), np.zeros((1, 0)), np.zeros(1, int))
     one = Examples(inputs, np.zeros(1), 0, np.zeros(1, int), np.full(1, 10.0), None, np.zeros(1, bool))
     for value in values:

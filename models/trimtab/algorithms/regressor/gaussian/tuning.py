@@ -21,7 +21,7 @@ _STEPS, _LATER_STEPS, _MANY_LABELS = 12, 6, 120
 _TERMS = len(KERNEL_TERMS)
 
 
-@record("plant_regressor.tuning")
+@record("regressor.tuning")
 class Tuning:
     usual_bands: Floats
     """The logarithms of the bands' weights before any label."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.algorithms.regression_bank.view import BLOCKS, GIVEN_BLOCKS
+from trimtab.algorithms.regressor.linear.view import BLOCKS, GIVEN_BLOCKS
 from trimtab.base.arrays import Floats, Ints, compiled
 from trimtab.base.snapshot import record
 
@@ -35,7 +35,7 @@ _FORGOTTEN = 1e-12
 _LEDGER_ROWS = 16
 
 
-@record("regression_bank.moments")
+@record("regressor.linear.moments")
 class Moments:
     """Weighted moments of [label, features] in each memory. They are kept centred, so offsets cost no precision."""
 
@@ -62,7 +62,7 @@ class Moments:
         return slopes, levels
 
 
-@record("regression_bank.ledger")
+@record("regressor.linear.ledger")
 class MomentsLog:
     """The moments as an earlier value and the rows since, so that a store need not write them for every label."""
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trimtab.algorithms.regression_bank.selection import select_tags
+from trimtab.algorithms.regressor.linear.selection import select_tags
 from trimtab.base.arrays import Floats, Ints, compiled
 from trimtab.base.snapshot import record
 
@@ -14,7 +14,7 @@ _UNPROVEN_TRUST = 0.2
 _FARTHEST = 1e6
 
 
-@record("regression_bank.view")
+@record("regressor.linear.view")
 class View:
     columns: Ints
     """The features in use, among [readings, context]."""

@@ -1,17 +1,17 @@
-"""The regression bank's state, and what accepted labels do to it."""
+"""The linear bank's state, and what accepted labels do to it."""
 
 from dataclasses import replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from trimtab.algorithms import banks
-from trimtab.algorithms.banks import Singles
-from trimtab.algorithms.regression_bank.hold import Labels
-from trimtab.algorithms.regression_bank.members import LAST, MEDIAN, SIMILAR_ROWS, SMOOTHED, Model
-from trimtab.algorithms.regression_bank.ranges import clip_to_range, usual_ranges, widen
-from trimtab.algorithms.regression_bank.ridge import Moments, MomentsLog
-from trimtab.algorithms.regression_bank.view import GIVEN_BLOCKS, View
-from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.algorithms.regressor.linear.fits import LAST, MEDIAN, PRIOR_LOSSES, SIMILAR_ROWS, SMOOTHED, LinearModel
+from trimtab.algorithms.regressor.linear.ridge import Moments, MomentsLog
+from trimtab.algorithms.regressor.linear.view import GIVEN_BLOCKS, View
+from trimtab.algorithms.regressor.member import Lesson
+from trimtab.base.arrays import Floats, Ints, Singles, compiled
+from trimtab.base.ranges import clip_to_range, usual_ranges, widen
 from trimtab.base.snapshot import record
 from trimtab.base.window import Window
 
@@ -27,8 +27,16 @@ _SURPRISE = 5.0
 _SMOOTHING = 0.3
 
 
-@record("regression_bank.archive")
-class Archive:
+class Labels(NamedTuple):
+    features: Floats
+    y: Floats
+    rows: Ints
+    errors: Floats
+    """(n, variants): how far each was off before it had seen the label."""
+
+
+@record("regressor.linear.archive")
+class LabelledRows:
     """Recent labelled rows with all their tags, from which the view is settled and the moments are rebuilt."""
 
     offsets: Floats
@@ -41,23 +49,25 @@ class Archive:
     """What `seen` will be at the next survey."""
 
     @classmethod
-    def start(cls, labels: Labels) -> "Archive":
+    def start(cls, labels: Labels) -> "LabelledRows":
         offsets = np.median(np.column_stack([labels.features, labels.y]), axis=0)
         ranges = usual_ranges(labels.features[:, : len(offsets) // GIVEN_BLOCKS])
         return cls(offsets, Window(min(_ARCHIVE_ROWS, _ARCHIVE_CELLS // len(offsets))), ranges)
 
-    def extended(self, before: Floats, features: Floats, y: Floats) -> "Archive":
+    def extended(self, before: Floats, features: Floats, y: Floats) -> "LabelledRows":
         ranges, rows = self.ranges.copy(), np.concatenate([features, y[:, None]], axis=1) - self.offsets
         widen(ranges, before, features)
-        return Archive(
+        return LabelledRows(
             self.offsets, self.window.extended(rows.astype(np.float32)), ranges, self.seen + len(y), self.due
         )
 
 
-@record("regression_bank.state")
-class State:
-    model: Model
-    archive: Archive
+@record("regressor.linear.state")
+class LinearBank:
+    VARIANTS: ClassVar[int] = len(PRIOR_LOSSES)
+
+    model: LinearModel
+    archive: LabelledRows
     ledger: MomentsLog
     losses: Floats
     """Each member's discounted mean absolute error."""
@@ -66,12 +76,36 @@ class State:
     newest: Floats
     """All features of the newest labelled row."""
 
+    @classmethod
+    def start(cls, lesson: Lesson, usual_error: float) -> "LinearBank":
+        return _from_archive(lesson, usual_error * PRIOR_LOSSES, but_last=0)
 
-def absorbed(state: State | None, labels: Labels) -> State:
+    def taught(self, lesson: Lesson, errors: Floats) -> "LinearBank":
+        bank = self
+        if lesson.moved_windows is not None and lesson.moved_windows < GIVEN_BLOCKS:
+            bank = replace(_from_archive(lesson, self.losses, but_last=lesson.archived), evidence=self.evidence)
+        features = _own_blocks(lesson.features, lesson)
+        return _absorbed(bank, Labels(features=features, y=lesson.y, rows=lesson.rows, errors=errors))
+
+
+def _own_blocks(features: Floats, lesson: Lesson) -> Floats:
+    return np.ascontiguousarray(features[:, : GIVEN_BLOCKS * len(lesson.archive.offsets)])
+
+
+def _from_archive(lesson: Lesson, losses: Floats, but_last: int) -> LinearBank:
+    """A bank that has learned the archive's labels through the windows."""
+    (rows, y, _), count = lesson.archive.labels(), max(len(lesson.archive) - but_last, 1)
+    features = _own_blocks(lesson.archive.seen_through(lesson.windows)[:count], lesson)
+    return _absorbed(
+        None, Labels(features=features, y=y[:count], rows=rows[:count], errors=np.tile(losses, (count, 1)))
+    )
+
+
+def _absorbed(state: LinearBank | None, labels: Labels) -> LinearBank:
     """Score the members on accepted labels, then refit them. The first labels' `errors` are the prior losses."""
     y, features = labels.y, labels.features
     if state is None:
-        archive, newest = Archive.start(labels), features[0]
+        archive, newest = LabelledRows.start(labels), features[0]
         losses, evidence, row, naive = labels.errors[0].copy(), 0.0, -1, np.full(3, y[0])
         recent, bounds = Window(min(SIMILAR_ROWS, archive.window.capacity)), np.array([np.inf, -np.inf])
     else:
@@ -100,12 +134,25 @@ def absorbed(state: State | None, labels: Labels) -> State:
 
     origin = clip_to_range(newest[view.columns][None], ranges, ledger.moments.means[0, 1:])[0]
     slopes, levels = ledger.moments.fit(view.expand(origin)[0][0], view.trust)
-    weights = banks.weigh(losses, _SHARPNESS)
-    model = Model(view, ranges, origin[0], row, slopes, levels, known, recent, naive, bounds, weights)
-    return State(model, archive, ledger, losses, evidence if state else _PRIOR_LABELS, newest)
+    model = LinearModel(
+        view=view,
+        ranges=ranges,
+        origin=origin[0],
+        row=row,
+        slopes=slopes,
+        levels=levels,
+        known=known,
+        labels=recent,
+        naive=naive,
+        bounds=bounds,
+        weights=banks.weigh(losses, _SHARPNESS),
+        usual_error=float(losses.min()),
+    )
+    evidence = evidence if state else _PRIOR_LABELS
+    return LinearBank(model=model, archive=archive, ledger=ledger, losses=losses, evidence=evidence, newest=newest)
 
 
-def _surveyed(archive: Archive) -> tuple[Archive, View, MomentsLog, Window]:
+def _surveyed(archive: LabelledRows) -> tuple[LabelledRows, View, MomentsLog, Window]:
     """Settle the ranges and the view afresh, and rebuild the moments and the similar rows in them."""
     table = archive.window.newest() + archive.offsets
     features, y, tags = table[:, :-1], table[:, -1], archive.ranges.shape[1]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from trimtab.base import snapshot
-from trimtab.output.intervals import Intervals
+from trimtab.base.intervals import Intervals
 
 
 def coverage(level, errors, together):

@@ -1,13 +1,16 @@
-"""The regression bank's members, and how they predict."""
+"""The linear bank's variants, and how they predict."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from trimtab.algorithms.banks import Member, Singles
+from trimtab.algorithms.banks import Candidate
 from trimtab.algorithms.nearest import nearest
-from trimtab.algorithms.regression_bank.ranges import clip_to_range
-from trimtab.algorithms.regression_bank.ridge import FITS, Fit
-from trimtab.algorithms.regression_bank.view import BLOCKS, GIVEN_BLOCKS, View
-from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.algorithms.regressor.linear.ridge import FITS, Fit
+from trimtab.algorithms.regressor.linear.view import BLOCKS, GIVEN_BLOCKS, View
+from trimtab.algorithms.regressor.member import Opinion
+from trimtab.base.arrays import Floats, Ints, Singles, compiled
+from trimtab.base.ranges import clip_to_range
 from trimtab.base.snapshot import record
 from trimtab.base.window import Window
 
@@ -16,6 +19,10 @@ _WINDOWS = np.array([SIMILAR_ROWS])
 _CORRECTED = FITS.index(Fit(3, 1e-2, 1))
 """The fit that is corrected by its errors on similar rows."""
 _FADING = 0.9
+# A row's doubt is the disagreement among the variants plus these shares of the usual error: one always, and one for
+# each standard deviation to the nearest labelled row.
+_LEAST_DOUBT, _BY_NOVELTY = 0.08, 0.3
+_MOST_NOVEL = 50.0
 
 _MEMORIES = (
     ("short memory", "the last few labels"),
@@ -29,23 +36,23 @@ _SHAPES = {
     BLOCKS: "curved fit to {}, on current and earlier readings",
 }
 _MODELS = (
-    *(Member(_MEMORIES[fit.memory][0], _SHAPES[fit.blocks].format(_MEMORIES[fit.memory][1])) for fit in FITS),
-    Member("neighbours", "linear fit corrected by the most similar labelled rows"),
+    *(Candidate(_MEMORIES[fit.memory][0], _SHAPES[fit.blocks].format(_MEMORIES[fit.memory][1])) for fit in FITS),
+    Candidate("neighbours", "linear fit corrected by the most similar labelled rows"),
 )
 _BIASES = ("", ", with a fading bias update", ", with a bias update")
 LAST, SMOOTHED, MEDIAN = range(3)
 _NAIVE = ("the last label", "the smoothed last labels", "the median of recent labels")
 
-MEMBERS = (
-    *(Member(family, description + bias) for bias in _BIASES for family, description in _MODELS),
-    *(Member("labels only", description) for description in _NAIVE),
+VARIANTS = (
+    *(Candidate(family, description + bias) for bias in _BIASES for family, description in _MODELS),
+    *(Candidate("labels only", description) for description in _NAIVE),
 )
 PRIOR_LOSSES = np.array([*(1.0 if fit.penalty >= 1 else 1.2 for fit in FITS), 1.2] * len(_BIASES) + [1.0] * len(_NAIVE))
 """Until labels say otherwise, cautious members are trusted more."""
 
 
-@record("regression_bank.model")
-class Model:
+@record("regressor.linear.model")
+class LinearModel:
     view: View
     ranges: Floats
     """(2, tags in use): what their readings are judged by."""
@@ -64,13 +71,12 @@ class Model:
     bounds: Floats
     """No member answers below the first of these or above the second."""
     weights: Floats
+    usual_error: float
 
-    def predict(self, features: Floats, rows: Ints) -> tuple[Floats, Singles]:
-        """The values, and each member's difference from them, which single precision holds at any offset."""
-        return self.answer(features, rows)[:2]
+    def shares(self) -> Sequence[tuple[Candidate, float]]:
+        return list(zip(VARIANTS, self.weights.tolist(), strict=True))
 
-    def answer(self, features: Floats, rows: Ints) -> tuple[Floats, Singles, Singles]:
-        """The same, and each row's squared distances from the most similar labelled rows."""
+    def opinion(self, features: Floats, rows: Ints) -> Opinion:
         features = clip_to_range(features.take(self.view.columns, axis=1), self.ranges, self.origin)[0]
         expanded, standard = self.view.expand(np.concatenate([features, self.origin[None]]))
         known, scales = self.known.columns, self.view.scales
@@ -79,12 +85,14 @@ class Model:
         similar = _by_similar_rows(
             known, self.labels.columns, standard, gradient, places[0], distances[0], self.naive[LAST]
         )
-        values, members = np.empty(len(rows)), np.empty((len(rows), len(MEMBERS)), np.float32)
+        values, members = np.empty(len(rows)), np.empty((len(rows), len(VARIANTS)), np.float32)
         fading = _FADING ** np.abs(rows - self.row)
-        _blend(
+        doubt = _blend(
             expanded, similar, fading, self.slopes, self.levels, self.naive, self.bounds, self.weights, values, members
         )
-        return values, members, distances[0, :-1]
+        novelty = np.minimum(np.sqrt(distances[0, :-1, 0] / self.view.trust.sum()), _MOST_NOVEL)
+        doubt += self.usual_error * (_LEAST_DOUBT + _BY_NOVELTY * novelty)
+        return Opinion(value=values, doubt=doubt, variants=members)
 
 
 @compiled
@@ -118,8 +126,9 @@ def _blend(
     weights: Floats,
     values: Floats,
     members: Singles,
-) -> None:
-    """`features` and `similar` have one more row than `values`, for the origin."""
+) -> Floats:
+    """Gives each row's disagreement. `features` and `similar` have one more row than `values`, for the origin."""
+    disagreement = np.zeros(len(values))
     fits, models, last = len(levels), len(levels) + 1, naive[LAST]
     changes, member = np.empty(models), np.empty(len(weights))
     for row in range(len(values)):
@@ -143,3 +152,5 @@ def _blend(
         values[row] = last + change
         for i in range(len(member)):
             members[row, i] = member[i] - values[row]
+            disagreement[row] += weights[i] * abs(member[i] - values[row])
+    return disagreement

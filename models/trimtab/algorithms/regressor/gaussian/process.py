@@ -7,6 +7,7 @@ With G the weighted product of two rows' features, r their weighted distance and
 These are a level, a linear fit, a curved one, a drifting bias and drifting gains.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -14,7 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from trimtab.algorithms.plant_regressor.tuning import KERNEL_TERMS, NOISE_FLOOR, Tuning
+from trimtab.algorithms.banks import Candidate
+from trimtab.algorithms.regressor.gaussian.tuning import KERNEL_TERMS, NOISE_FLOOR, Tuning
+from trimtab.algorithms.regressor.member import Opinion
 from trimtab.base.arrays import Floats, Ints, compiled
 from trimtab.base.snapshot import record
 from trimtab.base.window import Window
@@ -24,6 +27,9 @@ _FARTHEST, _ABSURD = 6.0, 100.0
 _NEGLIGIBLE = 2e-4
 _NEVER_FULL = 10_000
 _CACHED_ROWS = 8
+_DOUBT = 0.5
+"""In standard deviations of a label."""
+_DESCRIBED = Candidate("Gaussian process", "Gaussian process on the last few hundred labels, at all lags")
 
 
 class _Solution(NamedTuple):
@@ -37,7 +43,7 @@ class _Solution(NamedTuple):
     """The labels, whitened."""
 
 
-@record("plant_regressor.process")
+@record("regressor.process")
 class Process:
     columns: Ints
     """The features that matter."""
@@ -75,6 +81,13 @@ class Process:
         # Fill the cache: only a process that was loaded has to go through its points again.
         vars(process)["_solution"] = reduce(self._with_point, points, self._solution)
         return process
+
+    def shares(self) -> Sequence[tuple[Candidate, float]]:
+        return [(_DESCRIBED, 1.0)]
+
+    def opinion(self, features: Floats, rows: Ints) -> Opinion:
+        mean, deviation = self.predict(features, rows)
+        return Opinion(value=mean, doubt=_DOUBT * deviation, variants=np.empty((len(rows), 0), np.float32))
 
     def predict(self, features: Floats, rows: Ints) -> tuple[Floats, Floats]:
         """Each row's mean, and the standard deviation of its label."""

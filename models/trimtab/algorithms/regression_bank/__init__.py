@@ -1,1 +1,0 @@
-"""Many small linear models, averaged by their errors on labels that they had not seen."""
