@@ -58,7 +58,7 @@ def test_one_day_with_a_two_digit_year_is_not_read_in_silence():
     assert refusal(Read, text) == "input.time_format"
     assert Read(text, time_format="%y/%m/%d %H:%M").times == ["2025-03-20T06:00:00Z"]
     assert Read(text, day_first=True).times == ["2020-03-25T06:00:00Z"]
-    assert Read("Time,F\n20/03/25 06:00,1\n", timezone="UTC").warnings == {"year_last": 1}
+    assert refusal(Read, "Time,F\n20/03/25 06:00,1\n") == "input.day_first"
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.support.exports import Read
+from tests.support.exports import Read, refusal
 from trimtab.base.errors import InputError
 
 ZONE = "Europe/Amsterdam"
@@ -33,9 +33,21 @@ def test_midnight_in_its_spellings():
     assert [time[8:13] for time in read(stamps).times] == ["14T00", "14T12", "15T00", "16T00"]
 
 
-def test_times_without_a_zone_are_utc_with_a_warning():
+def test_times_that_all_lack_a_zone_are_one_clock():
     result = read(["2025-03-14 18:00"])
-    assert (result.times, result.warnings) == (["2025-03-14T18:00:00Z"], {"no_timezone": 1})
+    assert (result.times, result.warnings) == (["2025-03-14T18:00:00Z"], {})
+    assert refusal(read, ["2025-03-14 18:00", "2025-03-14 18:10Z"]) == "input.timezone"
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+@pytest.mark.parametrize("minutes", [10, 60, 480])
+@pytest.mark.parametrize("ends_day", [True, False])
+def test_midnight_belongs_where_its_neighbours_put_it(order, minutes, ends_day):
+    moments = [datetime(2025, 8, 18) + timedelta(minutes=past) for past in range(minutes, 3 * 1440 + 1, minutes)]
+    stamps = [f"{moment - timedelta(seconds=ends_day):%m/%d/%Y} {moment:%H:%M}" for moment in moments]
+    result = read(stamps[::order])
+    assert result.times == [f"{moment.isoformat()}Z" for moment in moments]
+    assert result.columns["F"] == list(range(len(moments)))[::order]
 
 
 @pytest.mark.parametrize(("header", "hour"), [("Timestamp (UTC)", 18), ("TimeUTC", 18), ("Time (UTC+1)", 17)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from copy import copy
 from typing import TypeVar
 
 import orjson
@@ -13,18 +14,22 @@ from trimtab_service.core.errors import NotFoundError, OutdatedError, Unavailabl
 from trimtab_service.core.feeds.accept import Accepted, Answer, NewBatch, accept_batch
 from trimtab_service.core.feeds.lab import FeedLabelsReply, accept_lab_file
 from trimtab_service.core.feeds.locking import Sender, note_sender
+from trimtab_service.core.feeds.memory import recall
 from trimtab_service.core.feeds.setup import Address, FeedSetup, last_setup, load_own_model, read_setup
 from trimtab_service.core.labels.accept import LabelsReply, accept_labels
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.service import Service
 from trimtab_service.export.prediction import Prediction, as_issued
 from trimtab_service.ingest.batches import Upload, read_batch
-from trimtab_service.ingest.labels import read_every_label, read_labels
+from trimtab_service.ingest.labels import LabelUpload, read_every_label, read_labels
+from trimtab_service.ingest.memory import LayoutMemory
 from trimtab_service.ingest.names import identifier
+from trimtab_service.storage.records import Model
 from trimtab_service.times import iso_time
 
 _Reply = TypeVar("_Reply")
 _ATTEMPTS = 5
+_KEEPS_CHANGING = "The feed or its models keep changing. Nothing was stored; send this again shortly."
 _UNNAMED = Sender()
 
 
@@ -32,16 +37,17 @@ def post_batch(
     service: Service, address: Address, body: bytes, batch_id: str | None = None, sender: Sender = _UNNAMED
 ) -> Accepted:
     def post(setup: FeedSetup) -> Accepted:
-        warnings = Warnings()
-        upload = read_batch(body, setup.decoding, warnings, setup.feed.stats.tags)
+        warnings, recalled = Warnings(), recall(service, setup.feed)
+        upload = read_batch(body, setup.decoding, warnings, setup.feed.stats.tags, recalled.memory)
         new = NewBatch(
             batch_id=upload.batch_id or identifier(batch_id, "batch_id"),
             readings=upload.readings,
             warnings=warnings,
             long=_is_long(body),
             sender=sender,
-            labelled=_with_targets(body, upload, setup, warnings) if setup.shared else {},
+            labelled=_with_targets(body, upload, setup, recalled.memory, warnings) if setup.shared else {},
             category_names=upload.category_names,
+            recalled=recalled,
         )
         return accept_batch(service, setup, new)
 
@@ -55,25 +61,38 @@ def post_batch(
 def post_labels(
     service: Service, name: str, body: bytes, sender: Sender = _UNNAMED, dry_run: bool = False
 ) -> LabelsReply:
-    model, warnings = look_up(service, name).model, Warnings()
-    known = () if model.settings.labels.analysis else list(filter(None, [model.stats.lab_source.analysis]))
-    upload = read_labels(body, model.settings, warnings, known_analyses=known)
+    model, upload, warnings = _read_own_labels(service, name, body, dry_run)
     reply = accept_labels(service, model, upload, warnings, _is_long(body), sender.who, dry_run)
     if (sender.source or sender.loading) and not dry_run:
         note_sender(service, model.feed_id, sender)
     return reply
 
 
+def _read_own_labels(service: Service, name: str, body: bytes, dry_run: bool) -> tuple[Model, LabelUpload, Warnings]:
+    for _ in range(_ATTEMPTS):
+        view, warnings = look_up(service, name), Warnings()
+        config = view.model.settings
+        known = () if config.labels.analysis else list(filter(None, [view.model.stats.lab_source.analysis]))
+        with suppress(OutdatedError):
+            recalled = recall(service, view.feed)
+            upload = read_labels(body, config, warnings, known_analyses=known, memory=recalled.memory)
+            if not dry_run:
+                recalled.keep(service)
+            return view.model, upload, warnings
+    raise UnavailableError(_KEEPS_CHANGING)
+
+
 def post_lab_file(service: Service, feed: str, body: bytes, sender: Sender = _UNNAMED) -> FeedLabelsReply:
     def post(setup: FeedSetup) -> FeedLabelsReply:
-        warnings = Warnings()
-        results = read_every_label(body, setup.decoding, warnings)
+        warnings, recalled = Warnings(), recall(service, setup.feed)
+        results = read_every_label(body, setup.decoding, warnings, recalled.memory)
         if (
             not results
             and body.lstrip().startswith(b"{")
             and read_labels(body, setup.decoding, Warnings(), strict=True).batch_id
         ):
             raise InputError("`values` name no analysis. Post them to the /labels of the model that they are for.")
+        recalled.keep(service)
         return accept_lab_file(service, setup, results, warnings, sender, _is_long(body))
 
     return _with_fresh_setup(service, Address("feed", feed), post)
@@ -87,7 +106,7 @@ def _with_fresh_setup(service: Service, address: Address, post: Callable[[FeedSe
         # A version may also be published between loading and locking, and be the one that is damaged.
         with suppress(OutdatedError, SnapshotError):
             return post(setup)
-    raise UnavailableError("The feed or its models keep changing. Nothing was stored; send this again shortly.")
+    raise UnavailableError(_KEEPS_CHANGING)
 
 
 def _is_long(body: bytes) -> bool:
@@ -95,13 +114,17 @@ def _is_long(body: bytes) -> bool:
     return len(body) > 2**20 or not body.startswith(b"{")
 
 
-def _with_targets(body: bytes, upload: Upload, setup: FeedSetup, warnings: Warnings) -> dict[str, Readings]:
+def _with_targets(
+    body: bytes, upload: Upload, setup: FeedSetup, memory: LayoutMemory, warnings: Warnings
+) -> dict[str, Readings]:
     """A target is not read like a tag, so each model whose target came reads the body as it would alone."""
     came = (*upload.readings.tags, *upload.text_columns, *upload.quality_columns)
     found = {}
     for model in (model for model in setup.models if as_stored((model.settings.target,), came)[0] in came):
         try:
-            found[model.name] = read_batch(body, model.settings, Warnings(), setup.feed.stats.tags).readings
+            found[model.name] = read_batch(
+                body, model.settings, Warnings(), setup.feed.stats.tags, copy(memory)
+            ).readings
         except InputError as error:
             warnings.add(
                 "labels_refused", f"{model.name}: Its column {model.settings.target!r} gave no labels. {error}"

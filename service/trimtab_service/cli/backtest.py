@@ -11,6 +11,7 @@ from trimtab.base.errors import Warnings
 from trimtab_service.cli import options
 from trimtab_service.cli.options import ConfigFile, DataFile, LabFile, Settings
 from trimtab_service.cli.scores import print_scores, print_trust
+from trimtab_service.ingest.memory import LayoutMemory
 
 
 def backtest(
@@ -32,7 +33,11 @@ def backtest(
         raise typer.BadParameter(f"the folder {report.parent} does not exist", param_hint="--report")
     config = options.load_config(config_file, settings)
     of_reading = Warnings()
-    readings, results = options.read_file(file, config, of_reading), options.read_lab_file(lab, config, of_reading)
+    memory = LayoutMemory()
+    readings, results = (
+        options.read_file(file, config, memory, of_reading),
+        options.read_lab_file(lab, config, memory, of_reading),
+    )
     with options.progress_bar(f"Backtesting {file.name}") as progress:
         result = run(
             config,

@@ -14,6 +14,7 @@ from rich.text import Text
 from trimtab.base.errors import InputError
 from trimtab_service.cli import options
 from trimtab_service.cli.options import ConfigFile, Settings
+from trimtab_service.ingest.memory import LayoutMemory
 from trimtab_service.reports.comparison_page import PLOT_TEMPLATES, comparison_plot
 from trimtab_service.reports.comparison_words import Sheet, conclusions, sheets
 
@@ -44,8 +45,11 @@ def compare(
     if plot is not None and not plot.parent.is_dir():
         raise InputError(f"--plot: the folder {plot.parent} does not exist.")
     config = options.load_config(config_file, settings, _implied_task(options.load_settings(config_file, settings)))
-    data = {name: options.read_file(path, config) for name, path in _named(files).items()}
-    results = options.read_lab_file(lab, config)
+    memory = LayoutMemory()
+    data = {
+        name: options.read_file(path, config, memory if lab else LayoutMemory()) for name, path in _named(files).items()
+    }
+    results = options.read_lab_file(lab, config, memory)
     with options.progress_bar("Comparing") as progress:
         summary = evaluation.compare(
             config,

@@ -11,6 +11,7 @@ from rich.text import Text
 from trimtab.base.errors import Warnings
 from trimtab_service.cli import options
 from trimtab_service.cli.options import ConfigFile, DataFile, LabFile, Settings
+from trimtab_service.ingest.memory import LayoutMemory
 
 if TYPE_CHECKING:
     from trimtab.design.ranking import Ranking
@@ -32,7 +33,8 @@ def rank(
 
     config = options.load_config(config_file, settings).model_copy(update={"features": None})
     options.warn_if_swapped(file, lab, config)
-    ranking = rank_tags(config, options.read_file(file, config), lab=options.read_lab_file(lab, config))
+    memory = LayoutMemory()
+    ranking = rank_tags(config, options.read_file(file, config, memory), lab=options.read_lab_file(lab, config, memory))
     if as_json:
         typer.echo(orjson.dumps(ranking))
     else:
@@ -79,9 +81,10 @@ def equation(
     config = options.load_config(config_file, settings)
     options.warn_if_swapped(file, lab, config)
     warnings = Warnings()
-    upload = read_batch(file.read_bytes(), config, warnings)
+    memory = LayoutMemory()
+    upload = read_batch(file.read_bytes(), config, warnings, memory=memory)
     options.print_warnings(warnings.as_list())
-    results = options.read_lab_file(lab, config)
+    results = options.read_lab_file(lab, config, memory)
     with options.progress_bar(f"Learning from {file.name}") as progress:
         result = backtest(config, upload.readings, lab=results, progress=progress)
     options.print_warnings(result.warnings)

@@ -16,6 +16,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from trimtab.base.config import ModelConfig, validated
 from trimtab.base.errors import ConfigError, InputError, Notice, Warnings
 from trimtab.base.readings import LabResult, Readings
+from trimtab_service.ingest.memory import LayoutMemory
 
 messages = Console(stderr=True, highlight=False, soft_wrap=True)
 
@@ -102,12 +103,12 @@ def _reading(path: Path, collected: Warnings | None) -> Iterator[Warnings]:
             collected.add(**notice)
 
 
-def read_file(path: Path, config: ModelConfig, warnings: Warnings | None = None) -> Readings:
-    """Its warnings are printed, and added to `warnings`."""
+def read_file(path: Path, config: ModelConfig, memory: LayoutMemory, warnings: Warnings | None = None) -> Readings:
+    """Its warnings are printed, and added to `warnings`. It shares `memory` with its lab file, as a feed does."""
     from trimtab_service.ingest.batches import read_batch
 
     with _reading(path, warnings) as own:
-        return read_batch(path.read_bytes(), config, own).readings
+        return read_batch(path.read_bytes(), config, own, memory=memory).readings
 
 
 def warn_if_swapped(file: Path, lab: Path | None, config: ModelConfig) -> None:
@@ -118,13 +119,15 @@ def warn_if_swapped(file: Path, lab: Path | None, config: ModelConfig) -> None:
         print_warnings([Notice(code="files_swapped", message=f"{SWAPPED} Give the lab's file after --lab.", count=1)])
 
 
-def read_lab_file(path: Path | None, config: ModelConfig, warnings: Warnings | None = None) -> list[LabResult]:
+def read_lab_file(
+    path: Path | None, config: ModelConfig, memory: LayoutMemory, warnings: Warnings | None = None
+) -> list[LabResult]:
     from trimtab_service.ingest.labels import read_labels
 
     if path is None:
         return []
     with _reading(path, warnings) as own:
-        return read_labels(path.read_bytes(), config, own).results
+        return read_labels(path.read_bytes(), config, own, memory=memory).results
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from trimtab.base.errors import TrimtabError, Warnings
 from trimtab_service.cli import options
 from trimtab_service.cli.options import ConfigFile, DataFile, LabFile, Settings, Url
 from trimtab_service.cli.scores import print_scores
+from trimtab_service.ingest.memory import LayoutMemory
 
 
 def replay(
@@ -36,7 +37,8 @@ def replay(
         config = options.load_config(config_file, settings)
     else:
         config = validated(ModelConfig, options.load_settings(config_file, settings, known))
-    readings, results = options.read_file(file, config), options.read_lab_file(lab, config)
+    memory = LayoutMemory()
+    readings, results = options.read_file(file, config, memory), options.read_lab_file(lab, config, memory)
 
     warnings = Warnings()
     with Client(url) as client, options.progress_bar(f"Replaying {file.name}") as progress:
@@ -44,7 +46,7 @@ def replay(
             # What was not set stays so: some defaults depend on the algorithm.
             client.configure(model, config.model_dump(mode="json", exclude_unset=True))
         status = client.status(model)
-        for post in posts(readings, results, config, chunk, label_delay):
+        for post in posts(readings, results, config, chunk, label_delay, zoned=memory.zoned is not False):
             loaded = post.done, post.total
             if post.route == "labels":
                 notices = client.label(model, post.body, loaded=loaded)["warnings"]

@@ -45,6 +45,7 @@ def posts(
     others: Sequence[LabResult] | None = None,
     category_names: Mapping[float, str] | None = None,
     other_columns: Sequence[LabResult] = (),
+    zoned: bool = True,
 ) -> Iterator[Post]:
     """Each label goes out when a backtest with this `label_delay` reveals it.
 
@@ -52,6 +53,7 @@ def posts(
     shared feed: the results of its other analyses, after which every line says whose it is. So is
     `other_columns`: the labels in the file's other columns of classes, which follow the batch that holds their row.
     A batch's id comes from its content, so a replay that was cut off can simply be run again.
+    Times that were not `zoned` are sent without a zone too, so that the feed takes its live data on the same clock.
     """
     admitted = admit(Feed(), readings, config, no_stored_rows, Warnings(), flush=True)
     if label_delay:
@@ -80,12 +82,14 @@ def posts(
         for start in range(first, end, chunk):
             stop = min(start + chunk, end)
             body = feed.between(start, stop)
+            if not zoned and body["columns"][0] == "timestamp":
+                body["data"] = [(time.removesuffix("Z"), *cells) for time, *cells in body["data"]]
             if category_names:
                 body["data"] = [[category_names.get(cell, cell) for cell in row] for row in body["data"]]
             body["batch_id"] = f"replay-{start}-{hashlib.sha256(orjson.dumps(body)).hexdigest()[:16]}"
             yield Post("batches", orjson.dumps(body), stop - (stop == total and total in due), total)
         if end in due:
-            lines = [_lab_line(result, config, others is not None) for result in due[end]]
+            lines = [_lab_line(result, config, others is not None, zoned) for result in due[end]]
             yield Post(
                 "labels",
                 orjson.dumps({"rows": lines, "from_lab": any(each.from_file for each in due[end])}),
@@ -132,8 +136,11 @@ class _Timetable:
         return stops
 
 
-def _lab_line(result: LabResult, config: ModelConfig, to_a_feed: bool) -> dict[str, Label | None]:
-    value, sampled = result.value, None if result.sampled_at is None else iso_time(result.sampled_at)
+def _lab_line(result: LabResult, config: ModelConfig, to_a_feed: bool, zoned: bool = True) -> dict[str, Label | None]:
+    def spelled(time: int | None) -> str | None:
+        return None if time is None else iso_time(time).removesuffix("" if zoned else "Z")
+
+    value, sampled = result.value, spelled(result.sampled_at)
     if result.qualifier in ("<", ">") and value is not None:
         value = f"{result.qualifier}{class_key(value)}"
     if result.day is not None:
@@ -151,7 +158,7 @@ def _lab_line(result: LabResult, config: ModelConfig, to_a_feed: bool) -> dict[s
         "row": result.row,
         "sample_id": result.sample_id,
         "sampled_at": sampled,
-        "result_at": None if result.result_at is None else iso_time(result.result_at),
+        "result_at": spelled(result.result_at),
         **{key: text for key, text in details.items() if text},
     }
 

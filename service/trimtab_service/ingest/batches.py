@@ -13,7 +13,9 @@ from trimtab_service.ingest.formats.containers import Document, unwrap
 from trimtab_service.ingest.formats.pi import read_pi
 from trimtab_service.ingest.formats.records import flattened, is_nested
 from trimtab_service.ingest.formats.telegraf import read_metrics
+from trimtab_service.ingest.memory import LayoutMemory
 from trimtab_service.ingest.names import identifier, listed
+from trimtab_service.ingest.repeated_hour import in_their_pass
 from trimtab_service.ingest.tables.readings import choose_sheet, read_body, read_sheet
 from trimtab_service.ingest.tables.sheets import Body
 from trimtab_service.ingest.tables.time_columns import time_columns
@@ -31,9 +33,18 @@ class Upload:
     """The text that each code of `input.categories` stands for, as it was first sent."""
 
 
-def read_batch(data: bytes, config: ModelConfig, warnings: Warnings, known_tags: Sequence[str] = ()) -> Upload:
-    """Every tag in a body. Those that the configuration or `known_tags` name come back in that spelling."""
-    context = Context(config, warnings, known_tags, len(data))
+def read_batch(
+    data: bytes,
+    config: ModelConfig,
+    warnings: Warnings,
+    known_tags: Sequence[str] = (),
+    memory: LayoutMemory | None = None,
+) -> Upload:
+    """Every tag in a body. Those that the configuration or `known_tags` name come back in that spelling.
+
+    `memory` settles what the body leaves open, and gains what it proves.
+    """
+    context = Context(config, warnings, known_tags, len(data), memory)
     content = unwrap(data, context)
     batch_id = None
     if isinstance(content, Document):
@@ -42,7 +53,7 @@ def read_batch(data: bytes, config: ModelConfig, warnings: Warnings, known_tags:
         readings = read_document(content.body, context)
     else:
         readings = read_sheet(choose_sheet(content, context), context)
-    found = context.found
+    readings, found = in_their_pass(readings, context), context.found
     return Upload(batch_id, readings, found.text_columns, found.quality_columns, found.category_names)
 
 

@@ -2,21 +2,45 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 from trimtab.base.algorithm import Task
+from trimtab.base.arrays import Ints
 from trimtab.base.config import ModelConfig
 from trimtab.base.errors import Warnings
 from trimtab_service.ingest import limits
+from trimtab_service.ingest.memory import LayoutMemory
 from trimtab_service.ingest.names import checked, folded, tidy, without_units
+
+Sender = Literal["readings", "lab"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repeat:
+    """An hour that the clocks showed twice, and in which a body has times."""
+
+    change: int
+    """When the second pass began."""
+    length: int
+    open_times: Ints
+    """Those whose pass the body does not show. They were put in the first."""
+    is_open: bool
+    """Whether all of them are."""
+    doubt: str
+    """A sentence that says so."""
 
 
 class Findings:
     """What a body holds beside its readings."""
 
-    def __init__(self) -> None:
+    def __init__(self, format: str = "JSON", repeats: list[Repeat] | None = None) -> None:
+        self.format = format
+        """Such as `Parquet`. One feed may get its history from a spreadsheet, and its live data from a script."""
+        self.repeats = [] if repeats is None else repeats
         self.text_columns: list[str] = []
         self.quality_columns: list[str] = []
         self.category_names: dict[float, str] = {}
@@ -26,7 +50,13 @@ class Context:
     """One is made for each request, so whatever takes work is left until it is needed."""
 
     def __init__(
-        self, config: ModelConfig, warnings: Warnings, known_tags: Sequence[str] = (), sent_bytes: int = 0
+        self,
+        config: ModelConfig,
+        warnings: Warnings,
+        known_tags: Sequence[str] = (),
+        sent_bytes: int = 0,
+        memory: LayoutMemory | None = None,
+        sender: Sender = "readings",
     ) -> None:
         self.config = config
         self.input = config.input
@@ -37,16 +67,41 @@ class Context:
         self.known_tags = known_tags
         self.known_analyses: Sequence[str] = ()
         """Other names that earlier lab files have given the target."""
+        self.memory = memory or LayoutMemory()
+        self.sender = sender
         self._sent_bytes = sent_bytes
         self._stated_zone: tzinfo | None = None
         self._met: dict[str, str] = {}
         self.found = Findings()
 
+    def recall(self, question: str) -> str | None:
+        """What this sender's deliveries have proved, if they agree. The lab and the historian each have their own."""
+        answers = self.answers(question)
+        return answers[0] if len(answers) == 1 else None
+
+    def answers(self, question: str) -> list[str]:
+        return self.memory.answers(f"{self.sender}: {question}")
+
+    def prove(self, question: str, answer: str) -> None:
+        self.memory.prove(f"{self.sender}: {question}", answer)
+
+    def settle(self, question: str, answer: str) -> None:
+        """The question's first word is its topic."""
+        self.memory.settle(question.split()[0], f"{self.sender}: {question}", answer)
+
     def aimed_at(self, target: str) -> "Context":
-        return Context(self.config.model_copy(update={"target": target}), self.warnings, (), self._sent_bytes)
+        config = self.config.model_copy(update={"target": target})
+        context = Context(config, self.warnings, (), self._sent_bytes, self.memory, self.sender)
+        context.found = Findings(self.found.format, self.found.repeats)
+        return context
 
     def muted(self) -> "Context":
-        return Context(self.config, Warnings(), self.known_tags, self._sent_bytes)
+        """For a trial, which reports nothing and proves nothing."""
+        context = Context(
+            self.config, Warnings(), self.known_tags, self._sent_bytes, copy.copy(self.memory), self.sender
+        )
+        context.found = Findings(self.found.format)
+        return context
 
     def without(self, *settings: str) -> "Context":
         """As if these keys of `input` were not set."""

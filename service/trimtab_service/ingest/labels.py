@@ -18,6 +18,7 @@ from trimtab_service.ingest.lab.columns import lab_body, lab_table
 from trimtab_service.ingest.lab.json_rows import is_own_json, json_table
 from trimtab_service.ingest.lab.lines import Scope, read_lines
 from trimtab_service.ingest.lab.table import USUAL
+from trimtab_service.ingest.memory import LayoutMemory
 from trimtab_service.ingest.results import read_targets
 from trimtab_service.ingest.tables.readings import choose_sheet, read_body
 
@@ -35,22 +36,32 @@ class LabelUpload:
 
 
 def read_labels(
-    data: bytes, config: ModelConfig, warnings: Warnings, *, strict: bool = False, known_analyses: Sequence[str] = ()
+    data: bytes,
+    config: ModelConfig,
+    warnings: Warnings,
+    *,
+    strict: bool = False,
+    known_analyses: Sequence[str] = (),
+    memory: LayoutMemory | None = None,
 ) -> LabelUpload:
     """The results of this model's analysis. With `strict`, a file's only analysis must still be named like it."""
-    context = Context(config, warnings, (), len(data))
+    context = Context(config, warnings, (), len(data), memory, "lab")
     context.known_analyses = known_analyses
     return _read(data, context, "named" if strict else "own")
 
 
-def read_every_label(data: bytes, config: ModelConfig, warnings: Warnings) -> list[LabResult]:
+def read_every_label(
+    data: bytes, config: ModelConfig, warnings: Warnings, memory: LayoutMemory | None = None
+) -> list[LabResult]:
     """The results of every analysis and sample point: a number is a measurement, and other text a class.
 
     Labels that are sent as the `values` of a batch belong to one model, and are not among them.
     """
     # To a classifier no column is a mere comment.
     return _read(
-        data, Context(config.model_copy(update={"task": "classification"}), warnings, (), len(data)), "every"
+        data,
+        Context(config.model_copy(update={"task": "classification"}), warnings, (), len(data), memory, "lab"),
+        "every",
     ).results
 
 
@@ -79,7 +90,7 @@ def _for_task(result: LabResult, context: Context) -> LabResult | None:
 
 def read_all_labels(data: bytes, config: ModelConfig, warnings: Warnings) -> list[LabResult]:
     """Every analysis, for a person to look at: with several sample points, its name says which."""
-    context = Context(config, warnings, (), len(data))
+    context = Context(config, warnings, (), len(data), sender="lab")
     upload = _read(data, context, "every")
     if upload.values:
         return [LabResult(value, row) for row, value in enumerate(upload.values) if row not in upload.skipped]

@@ -48,11 +48,11 @@ def read_results(
     kinds, codes = distinct(cells)
     order = codes.tolist()
     bare = [_parts(kind)[0] if isinstance(kind, str) else "" for kind in kinds]
-    mark = context.input.decimal or shown_mark(bare[:1_000]) or mark
+    mark = shown_mark(bare[:1_000], context) or mark
     if mark is None and task != "classification":
-        mark = decimal_mark(bare, lambda text: place(order.index(bare.index(text))), points_may_group=semicolons)
+        mark = decimal_mark(bare, lambda text: place(order.index(bare.index(text))), context)
     is_text = not isinstance(cells, list)
-    decoded = [_result(kind, context, task, mark or ".", is_text) for kind in kinds]
+    decoded = [_result(kind, context, task, mark, is_text) for kind in kinds]
     spelled = ClassSpellings((), context.warnings)
     results = [decoded[code] for code in order]
     results = [Result(spelled(each.value)) if each and isinstance(each.value, str) else each for each in results]
@@ -86,7 +86,7 @@ def _parts(text: str) -> tuple[str, str]:
     return match[2], QUALIFIERS.get(match[1] or match[3], "")
 
 
-def _result(cell: Any, context: Context, task: Task | None, mark: str, is_text: bool) -> Result | None:
+def _result(cell: Any, context: Context, task: Task | None, mark: str | None, is_text: bool) -> Result | None:
     if is_blank(cell) or (isinstance(cell, str) and _CANCELLED.fullmatch(cell)):
         return Result(None, is_cancelled=not is_blank(cell))
     if not isinstance(cell, str):

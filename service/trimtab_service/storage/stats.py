@@ -1,7 +1,7 @@
 """The small values that are stored as JSON beside a feed, a model or a lane. Field names are stored."""
 
 from dataclasses import dataclass, field
-from typing import NotRequired
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -56,6 +56,10 @@ class FeedStats(RowStats):
     loaded_at: int = 0
     category_names: dict[str, str] = field(default_factory=dict)
     """The text of each code that stands for a category, by the code's digits."""
+    layout: dict[str, list[str]] = field(default_factory=dict)
+    """What deliveries have proved about how they are written, such as their date order."""
+    repeated_hour: dict[str, Any] | None = None
+    """What came when the clocks last went back, for some days after."""
 
 
 class Restore(TypedDict):

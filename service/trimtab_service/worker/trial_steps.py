@@ -55,7 +55,16 @@ def run_step(step: Step, trial: Trial, say: Say) -> None:
         others = [result for analysis, results in every.items() if analysis not in own for result in results]
     delay = label_delay(trial.late, recording.readings, config)
     readings, lab, names = recording.readings, recording.lab, recording.category_names
-    sent = posts(readings, lab, config, label_delay=delay, others=others, category_names=names, other_columns=columns)
+    sent = posts(
+        readings,
+        lab,
+        config,
+        label_delay=delay,
+        others=others,
+        category_names=names,
+        other_columns=columns,
+        zoned=recording.zoned,
+    )
     for post in sent:
         say({"type": "post", **vars(post), "body": orjson.Fragment(post.body)})
     say({"type": "result"})

@@ -16,6 +16,7 @@ from trimtab_service.core.preview.survey import Contents
 from trimtab_service.core.preview.trial import Recording
 from trimtab_service.ingest.batches import Upload, read_batch
 from trimtab_service.ingest.labels import read_every_label, read_labels
+from trimtab_service.ingest.memory import LayoutMemory
 from trimtab_service.ingest.swapped import SWAPPED, seem_swapped
 
 _NO_TARGET = "(no target yet)"
@@ -31,8 +32,9 @@ class Files:
         if swapped := seem_swapped(self.export, self.lab, config):
             warnings.add("files_swapped", SWAPPED)
         try:
-            upload, table = self._every_column(config, warnings)
-            lab = self.every_result(config, warnings)
+            memory = LayoutMemory()
+            upload, table = self._every_column(config, warnings, memory)
+            lab = self.every_result(config, warnings, memory)
         except InputError as error:
             if swapped:
                 raise InputError(f"{SWAPPED} As they were given, they cannot be read. {error}") from None
@@ -41,16 +43,21 @@ class Files:
         return Contents(table=table, text_columns=texts, lab=lab)
 
     def recording(self, config: ModelConfig, warnings: Warnings, from_lab: bool) -> Recording:
-        upload = read_batch(self.export, config, warnings)
+        memory = LayoutMemory()
+        upload = read_batch(self.export, config, warnings, memory=memory)
         with _blaming_the_lab_file():
-            lab = read_labels(self.lab, config, warnings).results if from_lab else []
-        return Recording(readings=upload.readings, lab=lab, category_names=upload.category_names)
+            lab = read_labels(self.lab, config, warnings, memory=memory).results if from_lab else []
+        return Recording(
+            readings=upload.readings, lab=lab, category_names=upload.category_names, zoned=memory.zoned is not False
+        )
 
-    def every_result(self, config: ModelConfig, warnings: Warnings) -> list[LabResult]:
+    def every_result(
+        self, config: ModelConfig, warnings: Warnings, memory: LayoutMemory | None = None
+    ) -> list[LabResult]:
         if not self.lab:
             return []
         with _blaming_the_lab_file():
-            results = read_every_label(self.lab, config, warnings)
+            results = read_every_label(self.lab, config, warnings, memory)
             if all(result.value is None for result in results):
                 raise InputError("It holds no results. Check the span and the analyses that were exported.")
         return results
@@ -62,8 +69,10 @@ class Files:
         others = [name for name in columns if name.casefold() != config.target.casefold()]
         return [result for name in others for result in self._classes_in(name, config)]
 
-    def _every_column(self, config: ModelConfig, warnings: Warnings) -> tuple[Upload, Table]:
-        upload = read_batch(self.export, config.model_copy(update={"target": _NO_TARGET}), warnings)
+    def _every_column(
+        self, config: ModelConfig, warnings: Warnings, memory: LayoutMemory | None = None
+    ) -> tuple[Upload, Table]:
+        upload = read_batch(self.export, config.model_copy(update={"target": _NO_TARGET}), warnings, memory=memory)
         return upload, as_rows(upload.readings, config, warnings)
 
     def _classes_in(self, column: str, config: ModelConfig) -> list[LabResult]:

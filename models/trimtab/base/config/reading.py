@@ -71,7 +71,7 @@ class ReadingConfig(Section):
     """How readings are read and put into rows."""
 
     timezone: Annotated[Name, AfterValidator(_check_zone)] | None = None
-    """The IANA zone of times that state none. Without it they are UTC, with a warning."""
+    """The IANA zone of times that state none. Without it, all times must state a zone, or none may."""
     day_first: bool | None = None
     """Whether 04/03/2025 is 4 March. Needed only where the data leaves it open."""
     decimal: Literal[".", ","] | None = None

@@ -20,6 +20,7 @@ from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.lab import keep_results, tell_of
 from trimtab_service.core.feeds.latest import with_readings
 from trimtab_service.core.feeds.locking import LockedFeed, Sender, feeding
+from trimtab_service.core.feeds.memory import Recalled
 from trimtab_service.core.feeds.predict import take_rows
 from trimtab_service.core.feeds.setup import FeedSetup
 from trimtab_service.core.log.locking import LockedModel
@@ -48,6 +49,7 @@ class NewBatch:
     labelled: Mapping[str, Readings]
     """On a shared feed, the same body as read by each model whose target is in it."""
     category_names: Mapping[float, str]
+    recalled: Recalled
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ def accept_batch(service: Service, setup: FeedSetup, new: NewBatch) -> Accepted:
         else:
             if not setup.shared:
                 locked.models[0].refuse_if_behind(service)
+            new.recalled.keep_in(locked.feed.stats)
             batch, answers = _accept(service, setup, locked, new, digest)
     in_sent_order = setup.decoding.input.interval is None
     return Accepted(batch.batch_id, batch.warnings, answers, batch.sent_times if in_sent_order else None)

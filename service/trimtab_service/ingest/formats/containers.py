@@ -49,6 +49,7 @@ def unwrap(data: bytes, context: Context) -> Document | list[Sheet]:
     if data.startswith(b"\x1f\x8b"):
         data = _gunzip(data)
     if data.startswith(b"PK\x03\x04"):
+        context.found.format = "a workbook"
         return [_split_lines(sheet, context) for sheet in read_workbook(data, context)]
     if data.startswith((b"{", b"[")) and len(data) <= limits.MAX_JSON_BYTES:
         try:

@@ -70,6 +70,7 @@ def read_delimited(text: bytes, context: Context) -> Sheet:
     if is_cut and height > 2 and re.search(rb"\d$", last_line):
         context.warn("cut_short", f"Line {height} ends early, so it was left out. Check that the export is complete.")
         cells = cells.head(-1)
+    context.found.format = f"text split by {separator!r}"
     return Sheet(cells, widths, semicolons=separator == ";")
 
 

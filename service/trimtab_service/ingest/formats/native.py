@@ -85,7 +85,7 @@ def read_columns(columns: Any, data: Any, context: Context) -> Readings:
 def _read(sent: tuple[str, ...], cells: list[Any], rows: int, context: Context) -> Readings:
     """`cells` holds the rows one after another."""
     keys, width = keys_of(sent, context), len(sent)
-    time = keys.time_position(cells)
+    time = keys.time_position(cells, may_guess=not context.memory.untimed)
     if (keys.may_be_long or keys.is_declared_long) and (events := _as_long(keys, cells, time, context)):
         return events
     tags = keys.tags(time)

@@ -40,9 +40,11 @@ class Keys:
     def _context(self) -> Context:
         return Context(self.config, Warnings(), self.known_tags)
 
-    def time_position(self, first_row: list[Any]) -> int | None:
+    def time_position(self, first_row: list[Any], *, may_guess: bool) -> int | None:
         for position, is_certain in self._time_candidates:
             cell = first_row[position]
+            if not (may_guess or is_certain or self._lowered[position] in _TIME_KEYS):
+                continue
             # Under another name, a small number is a reading, such as a residence time.
             if is_certain or (isinstance(cell, int | float) and cell > 1e9):
                 return position

@@ -71,7 +71,7 @@ def result_times(table: LabTable, rows: Ints, context: Context) -> LabTimes:
 
 def _are_dates(clocks: Clocks) -> list[bool]:
     """A spreadsheet or a database gives every date the time 00:00. Among other times of day, that one is meant."""
-    at_midnight = clocks.local & (clocks.micros % DAY == 0)
+    at_midnight = (clocks.offsets == NONE) & (clocks.micros % DAY == 0)
     if at_midnight[clocks.readable].all() and at_midnight.sum() >= _FEWEST_MIDNIGHTS:
         return list(at_midnight.tolist())
     return [is_so and ":" not in str(cell) for is_so, cell in zip(at_midnight.tolist(), clocks.cells, strict=True)]

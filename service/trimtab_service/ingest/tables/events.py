@@ -35,7 +35,6 @@ class Log:
     values: Column
     flags: Sequence[Flags]
     place: Place
-    semicolons: bool = False
 
 
 def report_comments(context: Context, names: list[str]) -> None:
@@ -98,7 +97,7 @@ def read_events(log: Log, context: Context, *, must_have_times: bool = True) -> 
 
 def _cells(log: Log, values: Column, context: Context) -> Cells:
     if isinstance(values, pl.Series):
-        return text_cells([values], context, log.place, semicolons=log.semicolons)
+        return text_cells([values], context, log.place)
     return json_cells(values, context, log.place)
 
 
@@ -128,7 +127,7 @@ def _with_codes(values: Column, owner: Ints, tags: list[str], context: Context) 
 
 def _only(log: Log, rows: Ints) -> Log:
     flags = [Flags(take(cells, rows), scheme) for cells, scheme in log.flags]
-    return Log([], [], take(log.values, rows), flags, lambda index: log.place(int(rows[index])), log.semicolons)
+    return Log([], [], take(log.values, rows), flags, lambda index: log.place(int(rows[index])))
 
 
 def _targets(
@@ -136,5 +135,5 @@ def _targets(
 ) -> list[tuple[int, Label]]:
     rows = rows[~bad[rows]]
     own = _only(log, rows)
-    labels = read_targets(own.values, context, own.place, semicolons=log.semicolons, mark=mark)
+    labels = read_targets(own.values, context, own.place, mark=mark)
     return [(time, label) for time, label in zip(times[rows].tolist(), labels, strict=True) if label is not None]

@@ -223,6 +223,4 @@ def as_log(body: Body, layout: LongLayout, times: list[TimeColumn], context: Con
     used = {*layout.keys, *layout.values, *taken_by(times)}
     spare = [c for c, name in enumerate(body.names) if name and c not in used]
     stamps: pl.Series = main_time(body, times).cells
-    return Log(
-        tags, stamps, values, long_flags(body, spare, judged, stamps, context), body.place, body.sheet.semicolons
-    )
+    return Log(tags, stamps, values, long_flags(body, spare, judged, stamps, context), body.place)

@@ -124,11 +124,8 @@ def _read_wide(body: Body, found: list[Channel], time: TimeColumn | None, contex
                 verdicts[id(cells)] = unusable(Flags(kept(pl.Series(cells)), scheme), context, body.place)
         return reduce(np.logical_or, (verdicts[id(cells)] for cells, _ in channel.flags))
 
-    semicolons = body.sheet.semicolons
     inputs = [channel for channel in found if channel.tag != context.target]
-    cells = text_cells(
-        [kept(_as_numbers(body, each, context)) for each in inputs], context, body.place, semicolons=semicolons
-    )
+    cells = text_cells([kept(_as_numbers(body, each, context)) for each in inputs], context, body.place)
     for column, channel in enumerate(inputs):
         if channel.flags:
             positions = np.flatnonzero(flagged(channel)) * len(inputs) + column
@@ -138,7 +135,7 @@ def _read_wide(body: Body, found: list[Channel], time: TimeColumn | None, contex
         if channel.tag == context.target:
             text = kept(body.columns[channel.position])
             text = text.set(pl.Series(flagged(channel)), None) if channel.flags else text
-            labels.append(read_targets(text, context, body.place, semicolons=semicolons, mark=cells.mark))
+            labels.append(read_targets(text, context, body.place, mark=cells.mark))
     targets = merge_targets(labels, context)
     return make_table([channel.tag for channel in inputs], cells, len(body.lines), times, targets, context)
 
@@ -201,5 +198,5 @@ def _read_stacked(body: Body, found: list[Channel], source: int | None, context:
     def place(index: int) -> str:
         return body.place(int(row_of[index]))
 
-    log = Log(pl.concat(tags), pl.concat(times), pl.concat(values), quality, place, body.sheet.semicolons)
+    log = Log(pl.concat(tags), pl.concat(times), pl.concat(values), quality, place)
     return read_events(log, context)

@@ -14,6 +14,7 @@ from trimtab_service.ingest.columns import Place, distinct, grouped
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import listed, shown
 from trimtab_service.ingest.values.numbers import (
+    ONLY_GROUPS,
     OTHER_MARK,
     decimal_mark,
     grouped_pattern,
@@ -41,11 +42,13 @@ class Cells:
     texts: dict[str, list[Ints]] = field(default_factory=dict)
     """Where each text that is no number stands."""
     mark: str | None = None
-    """The decimal mark, if the cells show it."""
+    """The decimal mark, if it is known."""
+    grouped: list[Ints] = field(default_factory=list)
+    """Where numbers such as 1.024.518 stand."""
 
-    def put(self, positions: Ints, texts: list[str], codes: Ints, mark: str) -> None:
+    def put(self, positions: Ints, texts: list[str], codes: Ints) -> None:
         """Decode the cells that needed a closer look: `texts[codes[i]]` stands at `positions[i]`."""
-        numbers = [parse_number(text, mark) for text in texts]
+        numbers = [parse_number(text, self.mark) for text in texts]
         self.values[positions] = np.array(numbers, float)[codes]
         self.blank[positions] = np.array([not text.strip() for text in texts], bool)[codes]
         reasons: dict[str, int] = {}
@@ -85,6 +88,9 @@ class Cells:
         for text, parts in self.texts.items():
             report("bad_value", f"{shown(text)} is not a number", np.concatenate(parts))
         values = self.values
+        if self.grouped and len(garbled := self._garbled(owner)):
+            report("bad_value", "A number such as 1.024.518 among small fractions has lost its decimal mark", garbled)
+            values[garbled] = np.nan
         if len(values) and _largest(values) > MAX_MAGNITUDE:
             huge = np.flatnonzero(np.abs(values) > MAX_MAGNITUDE)
             report("bad_value", f"A number beyond ±{MAX_MAGNITUDE:g} is no measurement", huge)
@@ -93,6 +99,17 @@ class Cells:
             if len(found := np.flatnonzero(values == sentinel)):
                 report("sentinel", f"{sentinel:g} is listed in `input.missing`", found)
                 values[found] = np.nan
+
+    def _garbled(self, owner: Callable[[Ints], Ints]) -> Ints:
+        is_grouped = np.zeros(len(self.values), bool)
+        is_grouped[np.concatenate(self.grouped)] = True
+        tags, garbled = owner(np.arange(len(self.values))), [np.empty(0, np.int64)]
+        for rows in grouped(tags, int(tags.max()) + 1):
+            sizes, suspect = np.abs(self.values[rows]), is_grouped[rows]
+            plain = sizes[~suspect & (sizes > 0)] if suspect.any() else sizes[:0]
+            if len(plain) and (plain % 1 > 0).mean() >= 0.5:
+                garbled.append(rows[suspect & (sizes > 1_000 * np.quantile(plain, 0.9, method="lower"))])
+        return np.concatenate(garbled)
 
 
 def _largest(values: Floats) -> float:
@@ -124,18 +141,18 @@ def json_cells(cells: list[Any], context: Context, place: Place) -> Cells:
         return result
     kinds, codes = distinct([cells[index] for index in odd])
     texts = ["null" if kind is None else kind for kind in kinds]
-    mark = context.input.decimal or decimal_mark(texts, lambda text: place(cells.index(text)))
-    result.put(np.array(odd, np.int64), texts, codes, mark or ".")
+    result.mark = decimal_mark(texts, lambda text: place(cells.index(text)), context)
+    result.put(np.array(odd, np.int64), texts, codes)
     return result
 
 
-def text_cells(columns: Sequence[pl.Series], context: Context, place: Place, *, semicolons: bool = False) -> Cells:
+def text_cells(columns: Sequence[pl.Series], context: Context, place: Place) -> Cells:
     """Decode columns of equal length. `place` names a row."""
     rows, width = len(columns[0]) if columns else 0, len(columns)
     result = Cells(np.empty(rows * width), np.zeros(rows * width, bool))
     if not rows:
         return result
-    result.mark = context.input.decimal or _shown_mark(columns, place, semicolons)
+    result.mark = context.input.decimal or _shown_mark(columns, place, context)
     mark = result.mark or "."
     step = max(_CHUNK_CELLS // width, 2_000)
     for start in range(0, rows, step):
@@ -158,6 +175,8 @@ def _cast(text: pl.Series, mark: str) -> Floats:
 
 
 def _look_closer(result: Cells, text: pl.Series, positions: Ints, mark: str) -> None:
+    if len(found := text.str.contains(ONLY_GROUPS).arg_true()):
+        result.grouped.append(positions[found.to_numpy()])
     if len(text) > _FEW_CELLS and text.n_unique() > _FEW_CELLS:
         # Padding and thousands separators can be in every cell of a file, which is too many to take one by one.
         bare = text.str.strip_chars()
@@ -166,15 +185,13 @@ def _look_closer(result: Cells, text: pl.Series, positions: Ints, mark: str) -> 
         result.values[positions] = numbers
         rest = np.flatnonzero(~np.isfinite(numbers))
         text, positions = text.gather(rest), positions[rest]
-    result.put(positions, *distinct(text), mark)
+    result.put(positions, *distinct(text))
 
 
-def _shown_mark(columns: Sequence[pl.Series], place: Place, semicolons: bool) -> str | None:
+def _shown_mark(columns: Sequence[pl.Series], place: Place, context: Context) -> str | None:
     every = pl.concat(columns)
     spread = np.linspace(0, len(every) - 1, min(len(every), _SAMPLE_CELLS)).astype(np.int64)
-    if mark := shown_mark(every.gather(spread).drop_nulls().to_list()):
+    if mark := shown_mark(every.gather(spread).drop_nulls().to_list(), context):
         return mark
     marked = every.filter(every.str.contains(r"^[^A-Za-z]*\d[.,]\d[^A-Za-z]*$")).unique(maintain_order=True)
-    return decimal_mark(
-        marked.to_list(), lambda text: place((every.index_of(text) or 0) % len(columns[0])), points_may_group=semicolons
-    )
+    return decimal_mark(marked.to_list(), lambda text: place((every.index_of(text) or 0) % len(columns[0])), context)

@@ -11,6 +11,7 @@ Order = Literal["dmy", "mdy", "ymd"]
 Numbers = tuple[str, str, str]
 """As they stand in a date such as 04/03/25."""
 
+_QUESTION = "date order"
 _RECENT_YEARS = 10
 _PATTERN_FIX = "set `input.time_format` to a pattern such as %y/%m/%d %H:%M:%S"
 
@@ -27,8 +28,9 @@ def as_date(numbers: Numbers, order: Order) -> date | None:
 def choose_order(dates: dict[str, Numbers], context: Context, quote: Callable[[str], str]) -> Order:
     """`dates` are by their text, and `quote` says where such a text stands."""
     if _is_year_first(dates, context, quote):
+        context.prove(_QUESTION, "ymd")
         return "ymd"
-    return "dmy" if _is_day_first(dates, context.input.day_first, quote) else "mdy"
+    return "dmy" if _is_day_first(dates, context, quote) else "mdy"
 
 
 def _is_year_first(dates: dict[str, Numbers], context: Context, quote: Callable[[str], str]) -> bool:
@@ -36,11 +38,12 @@ def _is_year_first(dates: dict[str, Numbers], context: Context, quote: Callable[
     if not dates or any(len(number) != 2 for numbers in dates.values() for number in numbers):
         return False
     this_year, declared = datetime.now(UTC).year, context.input.day_first
+    known = context.recall(_QUESTION) if declared is None else None
     orders: tuple[Order, ...] = ("ymd", "dmy", "mdy")
     ours, *others = ([day for each in dates.values() if (day := as_date(each, order))] for order in orders)
     if len(ours) < max(0.9 * len(dates), *map(len, others)) or max(ours).year > this_year:
         return False
-    if len(ours) < 3 and max(ours).year < this_year - _RECENT_YEARS:
+    if len(ours) < 3 and max(ours).year < this_year - _RECENT_YEARS and known != "ymd":
         return False
     other = min((days for days in others if len(days) == len(ours)), key=_span, default=None)
     example = quote(next(iter(dates)))
@@ -51,25 +54,28 @@ def _is_year_first(dates: dict[str, Numbers], context: Context, quote: Callable[
         return True
     if declared is not None or 4 * _span(other) < _span(ours):
         return False
-    doubt = f"{example} could have the year first or last"
-    if max(ours) > max(other) or max(other).year > this_year:
-        message = f"{doubt}. If it is first, {_PATTERN_FIX}. If not, set `input.day_first`."
-        raise InputError(message, setting="input.time_format")
-    context.warn(
-        "year_last", f"{doubt}, and it was taken as last. Set `input.day_first` to confirm that, or {_PATTERN_FIX}."
+    if known:
+        return known == "ymd"
+    message = (
+        f"{example} could have the year first or last. If it is first, {_PATTERN_FIX}. If not, set `input.day_first`."
     )
-    return False
+    is_later = max(ours) > max(other) or max(other).year > this_year
+    raise InputError(message, setting="input.time_format" if is_later else "input.day_first")
 
 
 def _span(days: list[date]) -> int:
     return (max(days) - min(days)).days
 
 
-def _is_day_first(dates: dict[str, Numbers], declared: bool | None, quote: Callable[[str], str]) -> bool:
+def _is_day_first(dates: dict[str, Numbers], context: Context, quote: Callable[[str], str]) -> bool:
     pairs = {day: (int(first), int(second)) for day, (first, second, _) in dates.items()}
-    day_first = [day for day, (first, second) in pairs.items() if second <= 12 < first <= 31]
-    month_first = [day for day, (first, second) in pairs.items() if first <= 12 < second <= 31]
-    if declared is not None:
+    day_first = [
+        day for day, (first, second) in pairs.items() if second <= 12 < first <= 31 and as_date(dates[day], "dmy")
+    ]
+    month_first = [
+        day for day, (first, second) in pairs.items() if first <= 12 < second <= 31 and as_date(dates[day], "mdy")
+    ]
+    if (declared := context.input.day_first) is not None:
         agree, differ = (day_first, month_first) if declared else (month_first, day_first)
         if len(differ) > len(agree):
             order = "month" if declared else "day"
@@ -84,9 +90,13 @@ def _is_day_first(dates: dict[str, Numbers], declared: bool | None, quote: Calla
             f"{quote(day_first[0])} has the day first, but {quote(month_first[0])} the month. {fix}",
             setting="input.day_first",
         )
+    if day_first or month_first:
+        context.prove(_QUESTION, "dmy" if day_first else "mdy")
+        return bool(day_first)
+    known = context.recall(_QUESTION)
     open_dates = [day for day, (first, second) in pairs.items() if first != second and max(first, second) <= 12]
-    if open_dates and not day_first and not month_first:
+    if open_dates and known not in ("dmy", "mdy"):
         raise InputError(
             f"{quote(open_dates[0])} could have the day or the month first. {fix}", setting="input.day_first"
         )
-    return bool(day_first)
+    return known == "dmy"

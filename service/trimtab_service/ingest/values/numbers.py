@@ -2,12 +2,18 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 from trimtab.base.errors import InputError
+from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import keyword, shown
 
 OTHER_MARK = {".": ",", ",": "."}
+SEMICOLONS = "text split by ';'"
+ONLY_GROUPS = r"^\s*[+-]?[1-9][0-9]{0,2}(?:(?:\.[0-9]{3}){2,}|(?:,[0-9]{3}){2,})\s*$"
+"""Either a million or more, or a fraction that a spreadsheet took for that."""
+_ONLY_GROUPS = re.compile(ONLY_GROUPS)
 _LONGEST = 400
 _PLAIN = {mark: re.compile(rf"[+-]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?", re.ASCII) for mark in ".,"}
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -43,14 +49,17 @@ def _with_mark(text: str, mark: str) -> float | None:
     return float(text.replace(",", ".")) if text.count(mark) < 2 else None
 
 
-def parse_number(text: str, mark: str = ".") -> float | None:
-    """The number that some text spells, if any. `mark` decides only what could be read both ways."""
-    if len(text) > _LONGEST:
+def parse_number(text: str, mark: str | None = None) -> float | None:
+    """The number that some text spells, if any. `mark`, if known, decides what could be read both ways.
+
+    A decimal mark that stands twice, as in 1.024.518, is what a spreadsheet in another language makes of 1.024518.
+    """
+    if len(text) > _LONGEST or (mark and text.count(mark) > 1 and OTHER_MARK[mark] not in text):
         return None
     text = _normal(text)
-    number = _with_mark(text, mark)
+    number = _with_mark(text, mark or ".")
     if number is None:
-        number = _with_mark(text, OTHER_MARK[mark])
+        number = _with_mark(text, OTHER_MARK[mark or "."])
     return _TRUTH.get(text.lower()) if number is None else number
 
 
@@ -59,27 +68,29 @@ def is_fault(text: str) -> bool:
     return text == "null" or text.startswith("#") or bool(_FAULT.fullmatch(keyword(text)))
 
 
-def shown_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that nine in ten of the telling cells have."""
-    votes = dict.fromkeys(".,", 0)
-    for cell in cells:
-        text = _normal(cell[:_LONGEST])
-        # A workbook's own numbers end in e0. They say nothing of how its text cells were typed.
-        if ("." in text or "," in text) and not text.endswith("e0"):
-            fits = [mark for mark in ".," if _with_mark(text, mark) is not None]
-            if len(fits) == 1:
-                votes[fits[0]] += 1
-    return next((mark for mark in ".," if votes[mark] > 9 * votes[OTHER_MARK[mark]]), None)
+def shown_mark(cells: Iterable[str], context: Context) -> str | None:
+    """The declared decimal mark, or else the one that nine in ten of the telling cells have."""
+    if context.input.decimal:
+        return context.input.decimal
+    mark = _winner(_votes(cell for cell in cells if not _ONLY_GROUPS.match(cell)))
+    if mark:
+        context.prove(_question(context), mark)
+    return mark
 
 
-def decimal_mark(cells: list[str], place: Callable[[str], str], *, points_may_group: bool = False) -> str | None:
+def decimal_mark(cells: list[str], place: Callable[[str], str], context: Context) -> str | None:
     """The decimal mark of these cells, or None if it makes no difference. Where it does, it is never guessed.
 
-    1.234 is taken at face value unless there is reason to doubt it: `points_may_group`, or decimal commas nearby.
+    1.234 is taken at face value unless there is reason to doubt it: semicolons between cells, or decimal commas.
     """
-    if mark := shown_mark(cells):
+    if mark := shown_mark(cells, context):
         return mark
-    doubt = points_may_group or any("," in cell and parse_number(cell) is not None for cell in cells)
+    if not _votes(cell for cell in cells if not _ONLY_GROUPS.match(cell)) and (
+        mark := context.recall(_question(context)) or _winner(_votes(cells))
+    ):
+        return mark
+    doubt = context.found.format == SEMICOLONS or "," in context.answers(_question(context))
+    doubt = doubt or any("," in cell and parse_number(cell) is not None for cell in cells)
     for cell in cells if doubt else ():
         if _EITHER.fullmatch(_normal(cell)):
             raise InputError(
@@ -88,3 +99,22 @@ def decimal_mark(cells: list[str], place: Callable[[str], str], *, points_may_gr
                 setting="input.decimal",
             )
     return None
+
+
+def _question(context: Context) -> str:
+    return f"decimal mark in {context.found.format}"
+
+
+def _votes(cells: Iterable[str]) -> Counter[str]:
+    votes: Counter[str] = Counter()
+    for cell in cells:
+        text = _normal(cell[:_LONGEST])
+        # A workbook's own numbers end in e0. They say nothing of how its text cells were typed.
+        if ("." in text or "," in text) and not text.endswith("e0"):
+            fits = [mark for mark in ".," if _with_mark(text, mark) is not None]
+            votes.update(fits if len(fits) == 1 else ())
+    return votes
+
+
+def _winner(votes: Counter[str]) -> str | None:
+    return next((mark for mark in ".," if votes[mark] > 9 * votes[OTHER_MARK[mark]]), None)

@@ -62,7 +62,7 @@ def _zone(text: str, context: Context) -> tzinfo | None:
 def _check_abbreviation(mark: str, text: str, context: Context) -> None:
     """People write CET all year for a clock that changes, so only `input.timezone` can say whether it does."""
     if context.zone is None:
-        return  # The times are taken as UTC, and that is reported.
+        return  # Such times count as stating no zone.
     offsets = {datetime(2025, month, 15, tzinfo=context.zone).utcoffset() for month in (1, 7)}
     if offsets.isdisjoint(timedelta(hours=hours) for hours in ABBREVIATIONS[mark]):
         message = f"{shown(text)} says that the times are {mark}, which {context.zone} is not. Change `input.timezone`."

@@ -15,10 +15,11 @@ from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.limits import FIRST_YEAR, LAST_YEAR
 from trimtab_service.ingest.names import shown
 from trimtab_service.ingest.values.dates import DAY, EPOCH, MICROSECOND, NONE, iso_times, parse_times
+from trimtab_service.ingest.values.midnights import day_ends
 from trimtab_service.ingest.values.numbers import parse_number
 from trimtab_service.ingest.values.patterns import by_pattern
 from trimtab_service.ingest.values.spellings import resembles_time
-from trimtab_service.ingest.values.zones import to_utc
+from trimtab_service.ingest.values.zones import as_stored, keep_one_clock, mixed_zones, to_utc
 
 _EARLIEST, _LATEST, _YEAR_1980 = ((datetime(y, 1, 1) - EPOCH) // MICROSECOND for y in (FIRST_YEAR, LAST_YEAR + 1, 1980))
 _SERIAL_1970, _SERIAL_2100 = 25_569, 73_051
@@ -37,7 +38,8 @@ class Clocks:
     cells: Column
     place: Place
     micros: Ints
-    local: Bools
+    offsets: Ints
+    """NONE where a time states none."""
 
     @property
     def readable(self) -> Bools:
@@ -45,16 +47,24 @@ class Clocks:
 
     def take(self, rows: Ints) -> "Clocks":
         return Clocks(
-            take(self.cells, rows), lambda index: self.place(rows[index]), self.micros[rows], self.local[rows]
+            take(self.cells, rows), lambda index: self.place(rows[index]), self.micros[rows], self.offsets[rows]
         )
 
     def utc(self, context: Context, series: Ints | None) -> Ints:
         """The times, with NONE for the unreadable. `series` numbers the tags whose times are each in order."""
-        if not self.local.any():
-            return self.micros
-        times = self.micros.copy()
-        times[self.local] = to_utc(self.micros[self.local], None if series is None else series[self.local], context)
-        return times
+        readable, zone, times = self.readable, context.zone, self.micros.copy()
+        local = readable & (self.offsets == NONE)
+        if not readable.any():
+            return times
+        if zone is None and local.any() and (zoned := readable & ~local).any():
+            raise mixed_zones(self.place(int(zoned.argmax())), self.place(int(local.argmax())))
+        keep_one_clock(zone is not None or not local.any(), context)
+        if series is not None:
+            shown = (times + np.where(local, 0, self.offsets))[readable]
+            times[readable] += DAY * day_ends(shown, series[readable], context, is_local=bool(local.any()))
+        if zone is not None and local.any():
+            times[local] = to_utc(times[local], zone, None if series is None else series[local], context)
+        return as_stored(times, context) if context.sender == "lab" else times
 
     def complaint(self, index: int) -> str:
         cell = self.cells[index]
@@ -93,7 +103,10 @@ def plain_times(cells: list[Any], context: Context) -> Ints | None:
         micros, earliest = quick[0], _EARLIEST
     else:
         return None
-    return np.array(micros, np.int64) if min(micros) >= earliest and max(micros) < _LATEST else None
+    if min(micros) < earliest or max(micros) >= _LATEST:
+        return None
+    keep_one_clock(True, context)
+    return np.array(micros, np.int64)
 
 
 def _whole_epoch(number: int) -> int:
@@ -124,7 +137,7 @@ def read_clocks(cells: Column, context: Context, place: Place, *, repeats: bool 
     local = offsets == NONE
     micros = np.where(local, micros, micros - offsets)
     readable = (micros >= _EARLIEST) & (micros < _LATEST)
-    return Clocks(cells, place, np.where(readable, micros, NONE), local & readable)
+    return Clocks(cells, place, np.where(readable, micros, NONE), offsets)
 
 
 def _as_text(cells: list[object]) -> pl.Series:
@@ -146,7 +159,9 @@ def _from_pattern(cells: pl.Series, context: Context, place: Place, in_file: boo
 
 def _from_text(cells: pl.Series, context: Context, place: Place, in_file: bool) -> tuple[Ints, Ints]:
     # Parsing by halves pays for long columns, unless fractions of a second keep the halves from repeating.
-    if (len(cells) < _MANY_TIMES or "." in cells[0][19:]) and (quick := iso_times(cells.to_list())):
+    # The quick way forgets offsets, without which a midnight cannot be seen.
+    is_quick = len(cells) < _MANY_TIMES or "." in cells[0][19:]
+    if is_quick and not cells.str.contains(r"00:00(:00)? ?[+-]").any() and (quick := iso_times(cells.to_list())):
         return np.array(quick[0], np.int64), np.array(quick[1], np.int64)
     micros, offsets = np.full((2, len(cells)), NONE)
     worded = np.ones(len(cells), bool)
