@@ -258,7 +258,7 @@ _OF_THE_LAB = (
         code="labels_set_aside",
         severity="notice",
         problem="Lab results that are set aside, and not learned: {now.labels_set_aside:,}.",
-        action="Release or discard them on the Labels tab. The commonest kind {now.why_set_aside}.",
+        action="Review them on the Labels tab. A typical one {now.why_set_aside}.",
         when=lambda now: now.labels_set_aside,
     ),
 )

@@ -138,6 +138,7 @@ def _waiting(view: ModelView, own: Lanes) -> dict[str, int]:
         "partial_batch": lane.summary.get("partial_batch", 0),
         "unmatched_labels": model.stats.labels_waiting,
         "held_labels": lane.summary.get("held", 0),
+        "set_aside": sum(model.stats.labels_set_aside.values()),
         "frozen": unserved if model.frozen else 0,
         "approval": unserved if model.settings.approval and not model.frozen and not own.rebuilding else 0,
     }

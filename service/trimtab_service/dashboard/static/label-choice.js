@@ -11,11 +11,13 @@ const EFFECTS = {
 
 export class Choice {
   #model;
-  /** Each label as it was when it was ticked, so that one that has changed since is refused, not decided unseen. */
+  #redraw;
+  /** Each label as it was when it was ticked, so that one that the lab has changed since is not decided unseen. */
   #ticked = new Map();
 
-  constructor(model) {
+  constructor(model, redraw) {
     this.#model = model;
+    this.#redraw = redraw;
   }
 
   column() {
@@ -23,8 +25,6 @@ export class Choice {
       label.decisions.length > 0 &&
       h("input", {
         type: "checkbox",
-        // A live update does not reach a box's `checked`, so a box that must change is replaced.
-        "data-key": `ticked-${this.#ticked.has(label.id)}`,
         checked: this.#ticked.has(label.id),
         "aria-label": `Choose the label of ${placeOf(label)}`,
         onchange: (event) => this.#tick([label], event.target.checked),
@@ -71,6 +71,6 @@ export class Choice {
       if (ticked) this.#ticked.set(label.id, label);
       else this.#ticked.delete(label.id);
     }
-    this.#model.refresh();
+    this.#redraw();
   }
 }

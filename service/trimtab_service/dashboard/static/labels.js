@@ -16,12 +16,10 @@ const WRITTEN = { not_final: "status", other_analysis: "analysis", other_sample_
 
 export function labelsTab(element, model) {
   const [loadHeld, loadAll] = [newest(model, "labels", { held: true }), newest(model, "labels")];
-  const [heldChoice, allChoice] = [new Choice(model), new Choice(model)];
+  const [heldChoice, allChoice] = [new Choice(model, draw), new Choice(model, draw)];
   let sampled = { at: -Infinity };
-  return async () => {
-    if (Date.now() - sampled.at > SAMPLES_EVERY)
-      sampled = { at: Date.now(), ...(await model.get("/samples", { limit: 5 })) };
-    const [held, all] = await Promise.all([loadHeld(), loadAll()]);
+  let held, all;
+  function draw() {
     fill(
       element,
       held.items.length > 0 &&
@@ -42,6 +40,13 @@ export function labelsTab(element, model) {
         all.more,
       ),
     );
+    for (const box of element.querySelectorAll("[type=checkbox]")) box.checked = box.defaultChecked;
+  }
+  return async () => {
+    if (Date.now() - sampled.at > SAMPLES_EVERY)
+      sampled = { at: Date.now(), ...(await model.get("/samples", { limit: 5 })) };
+    [held, all] = await Promise.all([loadHeld(), loadAll()]);
+    draw();
   };
 }
 

@@ -34,6 +34,7 @@ const TABS = new Map([
 ]);
 const REMEDIES = {
   held_labels: ["labels", "Review"],
+  labels_set_aside: ["labels", "Review"],
   approval: ["versions", "Review"],
   labels_overdue: ["labels", "What to sample"],
 };
