@@ -7,9 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 from pydantic import BaseModel
 
+from tests.support.data import data_frame
 from tests.support.processes import Server, environment
 from tests.support.servers import program
 from trimtab.base.config import ModelConfig
@@ -44,15 +47,41 @@ def test_the_python_examples_run(page, tmp_path):
     run([sys.executable, "-c", "\n".join(code for _, code in blocks(page, "python"))], tmp_path)
 
 
-def test_a_new_users_session_runs(tmp_path):
+def session(folder, pages, *languages):
     program("curl")
     shells, printed = {"python": [sys.executable, "-c"], "sh": [program("bash"), "-ec"]}, ""
-    with Server(data_dir=tmp_path / "trimtab-data") as server:
-        for name in WITH_SERVICE:
-            for language, code in blocks(ROOT / "docs" / name, *shells):
+    with Server(data_dir=folder / "trimtab-data") as server:
+        for name in pages:
+            for language, code in blocks(ROOT / "docs" / name, *languages):
                 command = [*shells[language], code.replace("http://127.0.0.1:8000", server.url)]
-                printed += run(command, tmp_path, url=server.url)
+                printed += run(command, folder, url=server.url)
+    return printed
+
+
+def test_a_new_users_session_runs(tmp_path):
+    printed = session(tmp_path, WITH_SERVICE, "python", "sh")
     assert "below that of the best baseline" in printed
+    assert '{"accepted":1,"warnings":[]}' in printed
+
+
+def test_the_readmes_backtest_runs_on_a_real_column(tmp_path):
+    frame = data_frame("regression/debutanizer").rename({"target": "C4"})
+    frame.write_csv(tmp_path / "export.csv")
+    (command,) = re.findall(r"^trimtab backtest[^#]*", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
+    printed = run([program("bash"), "-ec", command], tmp_path)
+    assert "2,394 labels, each known at the next row" in printed.splitlines()[0]
+    assert re.search(rf"Hold the last result +{frame['C4'].diff().abs()[50:].mean():.4g}\n", printed)
+
+
+def test_the_quick_start_runs_on_a_real_column(tmp_path):
+    frame = data_frame("regression/debutanizer", 1200).rename({"u1": "TI104", "u2": "FC017"})
+    times = np.datetime64("2025-03-21T19:50") - np.arange(1200)[::-1] * np.timedelta64(10, "m")
+    frame.drop("target").insert_column(0, pl.Series("Time", times.astype(str))).write_csv(tmp_path / "export.csv")
+    lab = [f"S{row},{times[row]},{times[row + 6]},C4,{frame['target'][row]}" for row in range(0, 1190, 12)]
+    (tmp_path / "lab.csv").write_text("\n".join(["Sample ID,Sampled At,Reported At,Analysis,Result", *lab]))
+    printed = session(tmp_path, ["quick-start.md"], "sh")
+    assert "Results scored: 80 of 100." in printed
+    assert "butane has 1,200 rows and 100 labels" in printed
     assert '{"accepted":1,"warnings":[]}' in printed
 
 

@@ -1,3 +1,4 @@
+import csv
 import json
 
 import pytest
@@ -31,3 +32,31 @@ def test_the_text_names_the_tag_and_scores_the_risk(run):
     text = run()
     assert "TI has stopped moving" in text
     assert "Brier score" in text
+
+
+def test_the_first_line_says_how_the_labels_were_revealed(run):
+    assert "labels, each known at the next row" in run().splitlines()[0]
+    assert "labels, revealed 50 rows at a time" in run("--label-batch", "50").splitlines()[0]
+
+
+def test_the_predictions_file_bears_out_the_figures(run, tmp_path):
+    summary = json.loads(run("--json", "--label-every", "10", "--predictions", str(tmp_path / "rows.csv")))
+    rows = list(csv.DictReader((tmp_path / "rows.csv").read_text().splitlines()))
+    answered, scored = [row for row in rows if row["value"]], [row for row in rows if row["scored"] == "true"]
+
+    def error(column):
+        return sum(abs(float(row[column]) - float(row["label"])) for row in scored) / len(scored)
+
+    assert [int(row["row"]) for row in rows] == list(range(summary["rows"]))
+    assert {"value": summary["mae"], **summary["baselines"]} == pytest.approx(
+        {name: error(name) for name in ("value", "last_label", "running_mean", "static_bias")}
+    )
+    assert summary["gain"]["value"] == pytest.approx(error(summary["gain"]["baseline"]) - error("value"))
+    assert summary["doubtful_share"] == sum(row["status"] != "ok" for row in answered) / len(answered) > 0
+    assert summary["warned_share"] == sum(row["warned"] == "true" for row in answered) / len(answered) > 0
+
+
+def test_the_predictions_never_overwrite_the_export(run, tmp_path):
+    before = (tmp_path / "plant.csv").read_bytes()
+    assert not run("--predictions", str(tmp_path / "plant.csv"))
+    assert (tmp_path / "plant.csv").read_bytes() == before

@@ -13,7 +13,7 @@ from trimtab_service.reports import live
 from trimtab_service.reports.backtest import backtest_series
 from trimtab_service.reports.columns import LINE_POINTS, Axis
 from trimtab_service.reports.series import alarm_spans
-from trimtab_service.reports.wording import verdict
+from trimtab_service.reports.wording import compare
 from trimtab_service.settings import Settings
 from trimtab_service.times import iso_times
 
@@ -121,4 +121,4 @@ def test_a_backtest_and_a_live_model_draw_the_same_rows_alike(service, task):
 
 
 def test_a_small_error_does_not_read_as_none():
-    assert "99% below" in verdict({"accuracy": 0.999, "baselines": {"majority": 0.5}})
+    assert "99% below" in compare({"accuracy": 0.999, "baselines": {"majority": 0.5}}).sentence

@@ -37,7 +37,8 @@ def test_the_static_baseline_follows_a_shift_with_its_bias():
     x, y = plant(1000, noise=0)
     y[500:] += 4
     errors = y - regress(x, y, label_every=10).baselines["static_bias"]
-    np.testing.assert_allclose(errors[[499, 500, 510, 520]], [0, 4, 4 * 0.7, 4 * 0.7**2], atol=0.01)
+    gain = 1 / (0.7 ** np.arange(12)).sum()
+    np.testing.assert_allclose(errors[[499, 500, 510, 520]], [0, 4, 4 - 4 * gain, 4 - 4 * 1.7 * gain], atol=0.01)
 
 
 def test_recall_and_confusion_count_the_scored_rows():

@@ -45,11 +45,11 @@ def test_several_files_are_ranked_by_file_and_hindsight_is_never_called_best():
     assert summary["files"]["b"]["best"] != "best-mechanism"
 
 
-def test_regression_is_set_beside_the_last_label_and_the_running_mean():
+def test_regression_is_set_beside_every_baseline():
     x = np.random.default_rng(0).standard_normal((300, 2))
     data = {"plant": Table(("a", "b"), x, targets=(x @ [2.0, -1.0]).tolist())}
     results = compare({"task": "regression"}, data, ["SAM1"]).summary()["files"]["plant"]["results"]
-    assert list(results) == ["SAM1", "running_mean", "last_label"]
+    assert list(results) == ["static_bias", "SAM1", "running_mean", "last_label"]
     assert results["SAM1"]["mae"] < 0.1 * results["running_mean"]["mae"]
 
 

@@ -17,7 +17,7 @@ def test_regression_figures():
         "rmse": pytest.approx((14 / 3) ** 0.5),
         "coverage": 0.5,
         "scored": 3,
-        "baselines": {"last_label": 0.5, "running_mean": 3.0},
+        "baselines": {"last_label": 0.5, "running_mean": 3.0, "static_bias": None},
     }
 
 

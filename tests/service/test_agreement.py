@@ -65,7 +65,7 @@ def preview(step, config, export, lab):
 
 def figures(scores):
     return {key: scores.get(key) for key in ("mae", "rmse", "accuracy", "coverage")} | {
-        name: scores["baselines"].get(name) for name in ("last_label", "running_mean", "majority")
+        name: scores["baselines"].get(name) for name in ("last_label", "running_mean", "majority", "static_bias")
     }
 
 

@@ -125,9 +125,10 @@ def test_every_status_that_names_a_tag_has_words():
     assert all(Finding(kind, "TI", reason).action for kind, reason in CATALOGUE)
 
 
-def test_a_backtest_warns_while_there_is_no_model():
-    (span,) = run(X[:200], Y[:200], schedule={"label_every": 5}).warned_spans
-    assert (span.finding.kind, span.stop) == ("no_predictor", 50)
+def test_a_backtest_warns_of_a_model_that_never_came_to_predict():
+    assert run(X[:200], Y[:200], schedule={"label_every": 5}).warned_spans == []
+    (span,) = run(X[:40], Y[:40], schedule={"label_every": 5}).warned_spans
+    assert (span.finding.kind, span.stop) == ("no_predictor", None)
 
 
 def test_a_backtest_warns_of_labels_that_are_all_impossible():

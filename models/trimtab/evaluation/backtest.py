@@ -19,6 +19,7 @@ from trimtab.base.rows import Predictions, Rows
 from trimtab.base.trace import Trace, gather
 from trimtab.engine.assembly import BEST_MECHANISM, ORACLE, check_tags, make_algorithm, resolve
 from trimtab.engine.engine import Engine, EngineState, Step, numbered
+from trimtab.evaluation.account import NO_MEASUREMENT, STILL_HELD, Taken
 from trimtab.evaluation.backtest_result import Backtest, Course, assemble
 from trimtab.evaluation.schedule import Arrival, Sample, Schedule, plan
 from trimtab.evaluation.validation import check_classes, checked_results, checked_table
@@ -26,6 +27,7 @@ from trimtab.evaluation.watching import Watching
 from trimtab.feed.feed import Feed, admit
 from trimtab.feed.grid import no_stored_rows
 from trimtab.feed.intake import features_of
+from trimtab.labels.overlap import check_period
 from trimtab.strategies.adapter import StrategyAdapter, StrategyState
 
 Progress = Callable[[int, int], None]
@@ -45,14 +47,15 @@ def backtest(
 ) -> Backtest:
     """Predict each row with the labels that the plant had by then. The first batch is not scored.
 
-    A label in the target column is known at the next row, or with `label_batch`, so many rows at a time.
+    A label in the target column is known at the next row, or with `label_batch`, so many rows at a time. Where a
+    regressor's target usually stands for many rows, only its changes are labels, unless `label_every` picks the rows.
     `label_first` reveals only the labels of that many rows, and scores the rest. `label_every` reveals the label of
     every k-th row, `label_delay` rows late, and scores all rows after the first fifth. Results in `lab` are revealed
     at their result times. `learner` is a River or scikit-learn estimator to use as base learner.
     """
     config = resolve(config, benchmark=True, learner=learner)
     warnings = Warnings()
-    lab = checked_results(lab, config, warnings)
+    sent, lab = len(lab), checked_results(lab, config, warnings)
     if isinstance(readings, Table):
         readings = checked_table(readings, config, warnings)
         if config.params.get("published_rules"):
@@ -68,7 +71,24 @@ def backtest(
     if config.task == "classification":
         check_classes([*admitted.labels, *lab])
     check_tags(config, features_of(config, admitted.feed.tags), admitted.feed.tags)
+    check_period(lab, None if admitted.labels else admitted.rows.times)
+    if (label_every or 1) > 1:
+        admitted = replace(admitted, labels=admitted.column, proved_at={})
     schedule = plan(admitted, lab, config, warnings, label_first, label_every, label_delay, label_batch)
+    left_out = Counter({STILL_HELD: len(admitted.column) - len(admitted.labels), NO_MEASUREMENT: sent - len(lab)})
+    taken = Taken(
+        tags=len(features_of(config, admitted.feed.tags)),
+        target=config.target,
+        column_labels=len(admitted.labels),
+        column_is_held=left_out[STILL_HELD] > len(admitted.labels),
+        lab_results=sent,
+        without_result_time=sum(result.result_at is None for result in lab),
+        label_first=label_first,
+        label_every=label_every,
+        label_delay=label_delay,
+        label_batch=label_batch,
+        scored_from_row=schedule.scored_from,
+    )
 
     strategies = [config.strategy]
     if config.strategy == BEST_MECHANISM:
@@ -81,7 +101,7 @@ def backtest(
             run.advance(stop, arrivals)
             if progress:
                 progress(done * len(admitted.rows) + stop, len(strategies) * len(admitted.rows))
-        course = Course(run.issued, run.notes, run.held, run.refused, run.watching.spans)
+        course = Course(run.issued, run.notes, run.held, run.refused, run.watching.after_warming_up(), taken, left_out)
         results.append(assemble(run.engine, run.state, admitted.rows, schedule, course, warnings))
     return min(results, key=lambda result: result.loss)
 

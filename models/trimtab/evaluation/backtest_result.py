@@ -1,5 +1,6 @@
 """What a backtest found, beside what the plant would have done without a model."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -12,14 +13,16 @@ from trimtab.base.arrays import Bools, Floats, Ints
 from trimtab.base.config import ModelConfig
 from trimtab.base.errors import Notice, Warnings
 from trimtab.base.readings import Label, class_key
-from trimtab.base.rows import STATUS_NAMES, Predictions, Rows
+from trimtab.base.rows import STATUS_NAMES, Predictions, Rows, columns_by_name
 from trimtab.engine.engine import Engine, EngineState
 from trimtab.engine.equation import RECENT_ROWS, Equation, equation_of
 from trimtab.evaluation import baselines as plant
+from trimtab.evaluation.account import Account, Taken, account
+from trimtab.evaluation.gain import Gain, gain_over_best
 from trimtab.evaluation.recorded_baselines import naive_baselines, static_with_bias
 from trimtab.evaluation.schedule import Schedule
 from trimtab.evaluation.watching import WarnedSpan
-from trimtab.feed.intake import features_of
+from trimtab.feed.intake import amount_tags, features_of
 from trimtab.labels.scores import class_report
 from trimtab.output.off_spec import risk_report
 
@@ -37,12 +40,15 @@ class Backtest:
     scored: Bools
     sources: NDArray[np.str_]
     statuses: NDArray[np.str_]
+    """Each row's status by its name, as the service would have issued it."""
     classes: tuple[Label, ...]
     baselines: dict[str, Floats]
     notes: list[Note]
     """Every adaptation, drift record and alarm, in order."""
     warnings: list[Notice]
     labels_held: int
+    taken: Taken
+    account: Account
     _estimates: Floats = field(repr=False)
     """`predicted`, averaged over the window where a label has one."""
     _state: EngineState = field(repr=False)
@@ -88,8 +94,12 @@ class Backtest:
         """MAE or error rate; infinite if nothing was scored."""
         return float(self.errors().mean()) if self.scored.any() else np.inf
 
+    @property
+    def gain(self) -> Gain | None:
+        return gain_over_best(self.errors(), {name: self.errors(name) for name in self.baselines})
+
     def summary(self) -> dict[str, Any]:
-        regression, scored = self.config.task == "regression", self.scored
+        regression, scored, answered = self.config.task == "regression", self.scored, np.isfinite(self.predicted)
 
         def figure(errors: Floats) -> float | None:
             errors = errors[np.isfinite(errors)]
@@ -104,11 +114,14 @@ class Backtest:
             "mae" if regression else "accuracy": figure(self.errors()),
             "coverage": None,
             "dead_time_rows": self.dead_time_rows,
-            "doubtful_share": float(self.doubtful[scored].mean()) if scored.any() else None,
-            "warned_share": float(self.warned[scored].mean()) if scored.any() else None,
+            "doubtful_share": float(self.doubtful[answered].mean()) if answered.any() else None,
+            "warned_share": float(self.warned[answered].mean()) if answered.any() else None,
             "would_have_warned": [_described(span) for span in self.warned_spans],
             "labels_refused": self.labels_refused,
             "baselines": {name: figure(self.errors(name)) for name in self.baselines},
+            "gain": self.gain,
+            "taken": self.taken,
+            "results": self.account,
         }
         if regression:
             # A window's interval is its last row's, around the window's mean.
@@ -143,6 +156,8 @@ class Course(NamedTuple):
     held: Collection[int]
     refused: Mapping[int, str]
     warned: Sequence[WarnedSpan]
+    taken: Taken
+    left_out: Counter[str]
 
 
 def _described(span: WarnedSpan) -> dict[str, Any]:
@@ -199,8 +214,9 @@ def assemble(
 
     naive = naive_baselines(schedule, engine.regression)
     baselines = {name: np.repeat([number(label) for label in labels], sizes) for name, labels in naive.items()}
-    if engine.regression and scored.any() and (static := static_with_bias(rows.readings(engine.tags), schedule, sizes)):
-        baselines[plant.STATIC_BIAS] = min(static, key=lambda values: np.abs(values - truth)[scored].mean())
+    if engine.regression:
+        tags = amount_tags(engine.config, rows.tags)
+        baselines[plant.STATIC_BIAS] = static_with_bias(columns_by_name(rows.values, rows.tags, tags), tags, schedule)
     risks = [block.off_spec for block in issued if block.off_spec is not None]
     return Backtest(
         config=engine.config,
@@ -217,6 +233,8 @@ def assemble(
         notes=course.notes,
         warnings=warnings.as_list(),
         labels_held=len(course.held),
+        taken=course.taken,
+        account=account(schedule, scored, course.left_out),
         _estimates=estimates,
         _state=state,
         dead_time_rows=0 if state.predictor.model is None else engine.adapter.dead_time_rows(state.predictor.model),

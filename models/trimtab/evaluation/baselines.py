@@ -4,15 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import field, replace
 
-import numpy as np
-
-from trimtab.base.arrays import Floats
 from trimtab.base.readings import Label, class_key
 from trimtab.base.snapshot import record
 
 LAST_LABEL, RUNNING_MEAN, MAJORITY, STATIC_BIAS = "last_label", "running_mean", "majority", "static_bias"
-BIAS_GAIN = 0.3
-_PLS_COMPONENTS = 3
 
 Placed = tuple[Label | None, int]
 """A label, and the time or row that it describes."""
@@ -20,6 +15,10 @@ Placed = tuple[Label | None, int]
 
 def usual_name(regression: bool) -> str:
     return RUNNING_MEAN if regression else MAJORITY
+
+
+def baseline_names(regression: bool) -> tuple[str, ...]:
+    return (LAST_LABEL, RUNNING_MEAN, STATIC_BIAS) if regression else (LAST_LABEL, MAJORITY)
 
 
 @record("baselines")
@@ -67,35 +66,3 @@ class Baselines:
             spelling, times = classes.get(key := class_key(value), (value, 0))
             classes[key] = (spelling, times + sign)
         return replace(self, count=count, classes={key: pair for key, pair in classes.items() if pair[1] > 0})
-
-
-def static_models(x: Floats, y: Floats, rows: Floats) -> list[Floats]:
-    """Predictions for `rows` by ridge regression and by PLS, each fitted once to (x, y)."""
-    mean, scale = x.mean(axis=0), x.std(axis=0)
-    varies = scale > 1e-12 * np.abs(mean)
-    z, centred = (x - mean)[:, varies] / scale[varies], y - y.mean()
-    standardised = (rows - mean)[:, varies] / scale[varies]
-    return [y.mean() + standardised @ fit(z, centred) for fit in (_ridge, _pls)]
-
-
-def _ridge(z: Floats, y: Floats) -> Floats:
-    """With the penalty that has the least leave-one-out error."""
-    left, singular, right = np.linalg.svd(z, full_matrices=False)
-    projected = left.T @ y
-
-    def left_out_error(penalty: float) -> float:
-        kept = singular**2 / (singular**2 + penalty)
-        leverage = left**2 @ kept + 1 / len(y)
-        return float(np.mean(((y - left @ (kept * projected)) / np.maximum(1 - leverage, 1e-9)) ** 2))
-
-    penalty = min(np.logspace(-3, 4, 15), key=left_out_error)
-    return np.asarray(right.T @ (singular / (singular**2 + penalty) * projected))
-
-
-def _pls(z: Floats, y: Floats) -> Floats:
-    """PLS with one target is least squares within the Krylov space of zᵀz and zᵀy."""
-    directions = [z.T @ y]
-    for _ in range(_PLS_COMPONENTS - 1):
-        directions.append(z.T @ (z @ directions[-1]) / len(y))
-    basis = np.column_stack(directions)
-    return np.asarray(basis @ np.linalg.lstsq(z @ basis, y, rcond=1e-10)[0])

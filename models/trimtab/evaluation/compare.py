@@ -14,7 +14,7 @@ from trimtab.base.readings import LabResult, Readings
 from trimtab.engine.assembly import BEST_MECHANISM, ORACLE
 from trimtab.evaluation.backtest import Progress, backtest
 from trimtab.evaluation.backtest_result import Backtest
-from trimtab.evaluation.baselines import LAST_LABEL, usual_name
+from trimtab.evaluation.baselines import baseline_names
 from trimtab.evaluation.contenders import contenders
 from trimtab.evaluation.ranks import SIGNIFICANCE, Ranking, holm, rank, wilcoxon
 from trimtab.feed.clocks import times_of
@@ -45,7 +45,7 @@ class Comparison:
     @cached_property
     def methods(self) -> list[str]:
         """The strategies, then the baselines."""
-        return [*self.strategies, *_baseline_names(self.task)]
+        return [*self.strategies, *baseline_names(self.task == "regression")]
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -171,13 +171,9 @@ def _sampled_during(readings: Readings, lab: Sequence[LabResult]) -> list[LabRes
     return [result for result in lab if result.sampled_at is None or first <= result.sampled_at <= last]
 
 
-def _baseline_names(task: str) -> tuple[str, str]:
-    return LAST_LABEL, usual_name(task == "regression")
-
-
 def _trial(config: ModelConfig, configs: Mapping[str, ModelConfig], results: Mapping[str, Backtest]) -> Trial:
     first = next(iter(results.values()))
-    baselines = _baseline_names(config.task)
+    baselines = baseline_names(config.task == "regression")
     shared = np.all([result.scored for result in results.values()], axis=0)
     shared &= np.all([np.isfinite(first.baselines[name]) for name in baselines], axis=0)
     if not shared.any():

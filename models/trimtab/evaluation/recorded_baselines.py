@@ -4,6 +4,7 @@ A result that was later corrected or taken back counts as it finally stood: a ty
 """
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from trimtab.base.arrays import Floats, Ints
 from trimtab.base.readings import Label
 from trimtab.evaluation import baselines as plant
 from trimtab.evaluation.schedule import Arrival, Schedule
-from trimtab.inputs.filling import repeat_last
+from trimtab.evaluation.static_baseline import fit_static, fitted_labels
 
 
 def naive_baselines(schedule: Schedule, regression: bool) -> dict[str, list[Label | None]]:
@@ -26,29 +27,28 @@ def naive_baselines(schedule: Schedule, regression: bool) -> dict[str, list[Labe
     return {plant.LAST_LABEL: last, plant.usual_name(regression): usual}
 
 
-def static_with_bias(readings: Floats, schedule: Schedule, sizes: Sequence[int]) -> list[Floats]:
-    """Models fitted once to the unscored history, with a bias that follows each later label."""
-    labels = schedule.as_finally_known()
-    history = [label for label in labels if label.after <= schedule.scored_from]
-    if len(history) < 2:
-        return []
-    x = repeat_last(readings, np.zeros(readings.shape[1]), np.zeros(readings.shape[1], np.int64))[0]
-    rows, y = [label.rows[-1] for label in history], np.array([label.value for label in history], np.float64)
-    known = _known_counts(labels, schedule)
-    return [
-        static + np.repeat(_biases(static.tolist(), labels)[known], sizes)
-        for static in plant.static_models(x[rows], y, x)
-    ]
+def static_with_bias(readings: Floats, tags: Sequence[str], schedule: Schedule) -> Floats:
+    """An answer for each row. Where a sample covers several rows, its last has the answer for their mean."""
+    labels, answers = schedule.as_finally_known(), np.full(len(readings), np.nan)
+    x = np.array([_mean_of(readings, label.rows) for label in labels])
+    y = np.array([label.value for label in labels], np.float64)
+    asked = readings.copy()
+    for sample in schedule.truth:
+        if sample.rows:
+            asked[sample.rows[-1]] = _mean_of(readings, sample.rows)
+    blocks = zip([0, *schedule.stops], schedule.stops, _known_counts(labels, schedule).tolist(), strict=False)
+    for fitted, together in groupby((block for block in blocks if block[2]), lambda block: fitted_labels(block[2])):
+        model = fit_static(x[fitted], y[fitted], tags)
+        known_inputs, inputs = model.inputs(x, tags), model.inputs(asked, tags)
+        for start, stop, known in together:
+            answers[start:stop] = model.predict(inputs[start:stop], known_inputs[:known], y[:known])
+    return answers
+
+
+def _mean_of(readings: Floats, rows: Sequence[int]) -> Floats:
+    return np.asarray(readings[rows[0]] if len(rows) == 1 else readings[rows].mean(axis=0))
 
 
 def _known_counts(labels: Sequence[Arrival], schedule: Schedule) -> Ints:
     """How many of the labels had come before each block."""
     return np.searchsorted([label.after for label in labels], [0, *schedule.stops[:-1]], "right")
-
-
-def _biases(static: Sequence[float], labels: Sequence[Arrival]) -> Floats:
-    """The bias before any label, and after each."""
-    biases = [0.0]
-    for label in labels:
-        biases.append(biases[-1] + plant.BIAS_GAIN * (float(label.value or 0) - static[label.rows[-1]] - biases[-1]))
-    return np.array(biases)

@@ -37,6 +37,7 @@ class Sample:
 
     value: Label | None
     rows: Sequence[int]
+    outcome: str = MATCHED
 
 
 @dataclass(slots=True)
@@ -118,6 +119,8 @@ def plan(
     if outcomes[NO_CLOCK] > outcomes[MATCHED]:
         raise InputError(f"A lab result {meaning(NO_CLOCK)}.", setting="labels.sample_time")
     for arrival in planner.arrivals:
+        if arrival.inline and (proved := admitted.proved_at.get(arrival.place)) is not None:
+            arrival.after = max(arrival.after, int(admitted.rows.places.searchsorted(proved, "right")) - 1)
         if label_batch and arrival.inline:
             end = -(-arrival.after // label_batch) * label_batch
             arrival.after = min(end, label_first) if label_first and arrival.after <= label_first else end
@@ -203,7 +206,7 @@ class _Planner:
             reason = "no rows at the sample time" if outcome == WAITING else outcome.replace("_", " ")
             self._warnings.add("label_unused", f"Labels not used: {reason}.")
         value, rows = (result.value, match.rows) if outcome == MATCHED else (None, [])
-        self.truth[sample : sample + 1] = [Sample(value, rows)]
+        self.truth[sample : sample + 1] = [Sample(value, rows, outcome)]
         logged = self._logged.get(sample)
         if logged is None and self._is_hidden(match.rows[-1] if match.rows else -1):
             return

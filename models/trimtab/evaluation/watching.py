@@ -29,6 +29,10 @@ class Watching:
         self._config, self._watch = config, Watch()
         self._open: dict[str, int] = {}
 
+    def after_warming_up(self) -> list[WarnedSpan]:
+        """Every new model lacks a predictor at first. That calls for nobody, unless it never gets one."""
+        return [span for span in self.spans if span.finding.kind != "no_predictor" or span.stop is None]
+
     def rows(self, issued: Predictions) -> None:
         self._take(*self._watch.after_rows(issued), delay=0)
 

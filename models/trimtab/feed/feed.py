@@ -17,6 +17,7 @@ from trimtab.feed.grid import Columns, Grid, StoredRows
 from trimtab.feed.intake import Intake, amount_tags, needed_tags, take_in, used_tags
 from trimtab.feed.screening import Screening
 from trimtab.feed.series import OpenRows, as_events
+from trimtab.feed.target_column import TargetColumn, inline_labels
 from trimtab.feed.ungridded import rows_as_sent
 
 
@@ -176,27 +177,17 @@ def _after(feed: Feed, table: Table, timestamped: bool, open_rows: OpenRows | No
     )
 
 
-def inline_labels(readings: Readings, first_row: int) -> list[LabResult]:
-    """Those in the target column, in row order."""
-    if isinstance(readings, Events):
-        timed = list(readings.targets)
-    elif readings.targets is None:
-        return []
-    elif readings.times is None:
-        return [LabResult(value, first_row + row) for row, value in enumerate(readings.targets) if value is not None]
-    else:
-        pairs = zip(readings.times.tolist(), readings.targets, strict=True)
-        timed = [(time, value) for time, value in pairs if value is not None]
-    return [LabResult(value, sampled_at=time) for time, value in sorted(timed, key=lambda pair: pair[0])]
-
-
 @dataclass(frozen=True)
 class Admitted:
     feed: Feed
     intake: Intake
     rows: Rows
     labels: list[LabResult]
-    """From the target column, in row order."""
+    """From the target column."""
+    column: list[LabResult]
+    """Every value in that column, also those that a historian only held."""
+    proved_at: dict[int, int]
+    """For the first repeats in that column, by their time or row: that at which they proved to be labels."""
     closing_places: Callable[[], Ints]
     """For each row, how far the readings must have been sent, in order, for it to close."""
 
@@ -221,4 +212,8 @@ def admit(
             return rows.places
         return Grid.of(config.input).closing_times(as_events(readings), columns_for(config, feed.tags), rows.places)
 
-    return Admitted(feed, intake, rows, inline_labels(readings, first), closing_places)
+    column = inline_labels(readings, first)
+    found = TargetColumn().take(readings, first) if column and config.task == "regression" else []
+    labels = [label for label, _ in found] or column
+    late = {own: at for label, at in found if (own := label.sampled_at or label.row or 0) < at}
+    return Admitted(feed, intake, rows, labels, column, late, closing_places)

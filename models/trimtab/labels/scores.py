@@ -18,6 +18,7 @@ class Scored(NamedTuple):
     half_width: float | None
     last: Label | None
     usual: Label | None
+    static: float | None = None
 
 
 def merged(tallies: Iterable[Tally]) -> Tally:
@@ -68,7 +69,18 @@ def tally(labels: Iterable[Scored], regression: bool) -> Tally:
             add("compared", 1)
             add("last_error", error(label.value, label.last))
             add("usual_error", error(label.value, label.usual))
+            if label.static is not None:
+                add("static_compared", 1)
+                add("static_error", error(label.value, label.static))
     return sums
+
+
+def baseline_sums(sums: Tally, regression: bool) -> dict[str, str | None]:
+    """Where each baseline's error is kept. The static one has none unless it answered all that the others did."""
+    if not regression:
+        return {"last_label": "last_error", "majority": "usual_error"}
+    static = "static_error" if sums.get("static_compared") == sums.get("compared") else None
+    return {"last_label": "last_error", "running_mean": "usual_error", "static_bias": static}
 
 
 def figures(sums: Tally, regression: bool) -> dict[str, Any]:
@@ -79,11 +91,8 @@ def figures(sums: Tally, regression: bool) -> dict[str, Any]:
         loss = mean(key, count)
         return loss if regression or loss is None else 1 - loss
 
-    usual = "running_mean" if regression else "majority"
-    common = {
-        "scored": sums.get("scored", 0),
-        "baselines": {"last_label": score("last_error", "compared"), usual: score("usual_error", "compared")},
-    }
+    baselines = {name: score(key, "compared") if key else None for name, key in baseline_sums(sums, regression).items()}
+    common = {"scored": sums.get("scored", 0), "baselines": baselines}
     if not regression:
         return {"accuracy": score("error", "scored"), **common, **class_report(sums.get("confusion", {}))}
     squared = mean("squared", "scored")

@@ -45,6 +45,7 @@ def compare(
     if plot is not None and not plot.parent.is_dir():
         raise InputError(f"--plot: the folder {plot.parent} does not exist.")
     config = options.load_config(config_file, settings, _implied_task(options.load_settings(config_file, settings)))
+    options.warn_if_swapped(files[0], lab, config)
     memory = LayoutMemory()
     data = {
         name: options.read_file(path, config, memory if lab else LayoutMemory()) for name, path in _named(files).items()

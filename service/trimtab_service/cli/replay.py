@@ -37,6 +37,7 @@ def replay(
         config = options.load_config(config_file, settings)
     else:
         config = validated(ModelConfig, options.load_settings(config_file, settings, known))
+    options.warn_if_swapped(file, lab, config)
     memory = LayoutMemory()
     readings, results = options.read_file(file, config, memory), options.read_lab_file(lab, config, memory)
 

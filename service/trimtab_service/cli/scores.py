@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from trimtab_service.reports.wording import BASELINE_NAMES, verdict
+from trimtab_service.reports.wording import BASELINE_NAMES, compare
 
 if TYPE_CHECKING:
     from trimtab.evaluation.backtest_result import Backtest
@@ -30,7 +30,7 @@ def print_scores(scores: Mapping[str, Any], scored: int, units: str) -> None:
         typer.echo(f"The intervals covered {scores['coverage']:.1%} of the labels.")
     for name, recall in scores.get("recall", {}).items():
         typer.echo(f"Class {name}: caught {recall:.1%} of {sum(scores['confusion'][name].values()):,}.")
-    typer.echo(verdict(scores))
+    typer.echo(compare(scores, units).sentence)
 
 
 def print_trust(result: "Backtest") -> None:
@@ -38,7 +38,7 @@ def print_trust(result: "Backtest") -> None:
     from trimtab_service.times import iso_time
 
     summary, times = result.summary(), result.times
-    if not summary["rows_scored"]:
+    if summary["doubtful_share"] is None:
         return
     if rows := result.dead_time_rows:
         spacing = 0 if times is None else median_low((times[1:] - times[:-1]).tolist())
@@ -53,15 +53,15 @@ def print_trust(result: "Backtest") -> None:
         for band in risk["calibration"]:
             between = f"{band['from']:.0%} to {band['to']:.0%}"
             typer.echo(f"  Risk of {between:<12}{band['observed']:>5.0%} of {band['labels']:,} were off spec")
-    doubtful, warned = summary["doubtful_share"], summary["warned_share"]
-    typer.echo(f"Of the scored rows, {doubtful:.1%} were doubtful and {warned:.1%} were under a warning.")
+    doubtful, warned = f"{summary['doubtful_share']:.1%} ({result.doubtful.sum():,})", summary["warned_share"]
+    typer.echo(f"Of the rows with a value, {doubtful} were doubtful and {warned:.1%} were under a warning.")
     if result.labels_refused:
         typer.echo(f"Labels not learned because of a fault: {result.labels_refused:,}.")
 
     def place(row: int) -> str:
         return f"row {row:,}" if times is None else iso_time(times.item(min(row, len(times) - 1)))
 
-    spans = [span for span in result.warned_spans if span.finding.kind != "no_predictor"]
+    spans = result.warned_spans
     for span in spans[:_WARNINGS_SHOWN]:
         end = "the end" if span.stop is None else place(span.stop)
         typer.echo(f"  {place(span.first)} to {end}: {span.finding.problem}")

@@ -21,6 +21,7 @@ from trimtab.base.readings import Events, Label, LabResult, Readings, Table, cla
 from trimtab.evaluation.schedule import plan
 from trimtab.feed.feed import Admitted, Feed, admit
 from trimtab.feed.grid import no_stored_rows
+from trimtab.feed.target_column import rows_loaded_together
 from trimtab_service.times import iso_time, iso_times
 
 _MOST_BATCHES = 1000
@@ -126,7 +127,7 @@ class _Timetable:
             self.due[count] += [result for result in lab if result.row is None]
             return []
         admitted = replace(self._admitted, labels=list(inline))
-        batch = None if self._delay else config.batch_size
+        batch = None if self._delay else rows_loaded_together(len(inline), count, config.batch_size)
         schedule = plan(admitted, lab, config, Warnings(), label_delay=self._delay, label_batch=batch)
         stops = schedule.stops
         # Even a line that says nothing about the file's rows may withdraw or correct what a live model already has.

@@ -11,6 +11,8 @@ from trimtab.base.adapter import Note
 from trimtab.base.arrays import Ints
 from trimtab.base.readings import Label
 from trimtab.evaluation.backtest_result import Backtest
+from trimtab.feed.target_column import rows_loaded_together
+from trimtab_service.reports.backtest_words import account_in_words, what_was_taken
 from trimtab_service.reports.columns import BAR_POINTS, Axis
 from trimtab_service.reports.series import MODEL, ChartLabel, History, Placed, Series, chart_series, error_sums
 
@@ -33,6 +35,10 @@ class BacktestSeries(Series):
     """Its `scores` are what `trimtab backtest --json` prints."""
 
     config: JsonValue
+    taken: str
+    account: list[str]
+    rows_loaded_together: int
+    """How a live model would take the target column, if it were given the file as its history."""
     scored_from: int
     """The first scored label. Those before it are only learned from."""
     would_have_warned: list[WarningEvent]
@@ -50,13 +56,14 @@ def backtest_series(result: Backtest) -> BacktestSeries:
     def of_kind(*kinds: str) -> list[Placed]:
         return [(place, note) for place, note in notes if note["kind"] in kinds]
 
-    events = of_kind("alarm", "source")
+    events, taken = of_kind("alarm", "source"), result.taken
     history = History(
         axis=axis,
         regression=result.config.task == "regression",
         predictions=result.issued,
         labels=list(_labels(result, places)),
         scores=summary | {"scored": summary["rows_scored"]},
+        units=result.config.units,
         drift=of_kind("inputs", "drift"),
         adaptations=of_kind("adaptation"),
         alarms=of_kind("alarm"),
@@ -68,6 +75,9 @@ def backtest_series(result: Backtest) -> BacktestSeries:
     return {
         **chart_series(history),
         "config": result.config.model_dump(mode="json"),
+        "taken": what_was_taken(len(places), taken),
+        "account": account_in_words(result.account),
+        "rows_loaded_together": rows_loaded_together(taken["column_labels"], len(places), result.config.batch_size),
         "scored_from": places.item(result.scored.argmax()) // axis.unit,
         "would_have_warned": warnings[:_MOST_EVENTS],
         "spacing": float(np.median(np.diff(places))) / axis.unit if axis.timestamped and len(places) > 1 else None,

@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import itemgetter
+
+import numpy as np
 
 from trimtab.base.rows import Predictions
-from trimtab.evaluation.baselines import LAST_LABEL, usual_name
+from trimtab.evaluation.gain import Gain, gain_over_best
 from trimtab.labels.outcomes import MATCHED
-from trimtab.labels.scores import Tally, figures, merged
+from trimtab.labels.scores import Tally, baseline_sums, figures, merged
 from trimtab_service.core.advance.sums import LABELS, ROWS, Buckets, label_sums, widths
 from trimtab_service.core.log.lookup import find_model
 from trimtab_service.core.log.spans import Span, places
@@ -49,12 +52,14 @@ class _Reader:
     def history(self) -> History:
         rows, (labelled, label_total) = self._rollups(ROWS), self._labels()
         alarms = _in_order(self._entries(("alarm",), _READ_NOTES))
+        scores = figures(label_total, self.regression)
         return History(
             axis=self.axis,
             regression=self.regression,
             predictions=self._predictions(rows),
             labels=labelled,
-            scores=figures(label_total, self.regression),
+            scores=scores | {"gain": _gain(labelled, scores)},
+            units=self.model.settings.units,
             drift=self._notes(rows, "inputs", "drift"),
             adaptations=self._notes(rows, "adaptation"),
             alarms=[(entry.place, entry.data) for entry in alarms],
@@ -118,11 +123,8 @@ class _Reader:
         ]
 
     def _errors(self, sums: Tally) -> Tally:
-        keys = {
-            MODEL: ("error", "scored"),
-            LAST_LABEL: ("last_error", "compared"),
-            usual_name(self.regression): ("usual_error", "compared"),
-        }
+        theirs = {name: (key, "compared") for name, key in baseline_sums(sums, self.regression).items() if key}
+        keys = {MODEL: ("error", "scored"), **theirs}
         return error_sums({name: (sums[total], sums[count]) for name, (total, count) in keys.items() if count in sums})
 
     def _notes(self, rollups: Rollups, *kinds: str) -> list[Placed] | Rollups:
@@ -143,6 +145,16 @@ class _Reader:
 
 def _in_order(entries: Sequence[Entry]) -> list[Entry]:
     return sorted(entries, key=lambda entry: (entry.place, entry.seq))
+
+
+def _gain(labelled: Sequence[ChartLabel] | Rollups, scores: Tally) -> Gain | None:
+    placed = labelled.buckets.items() if isinstance(labelled, Rollups) else ((x.place, x.sums) for x in labelled)
+    if not (names := [name for name, score in scores["baselines"].items() if score is not None]):
+        return None
+    points = [sums for _, sums in sorted(placed, key=itemgetter(0)) if names[0] in sums["counts"]]
+    counts = np.array([sums["counts"][names[0]] for sums in points])
+    ours = np.array([sums["errors"][MODEL] / sums["counts"][MODEL] for sums in points]) * counts
+    return gain_over_best(ours, {name: np.array([sums["errors"][name] for sums in points]) for name in names}, counts)
 
 
 def _total(buckets: Buckets, key: str) -> int:

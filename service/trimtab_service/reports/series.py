@@ -48,6 +48,7 @@ class History:
     predictions: Sequence[Predictions] | Rollups
     labels: Sequence[ChartLabel] | Rollups
     scores: Tally
+    units: str
     drift: Sequence[Placed] | Rollups
     adaptations: Sequence[Placed] | Rollups
     alarms: Sequence[Placed]
@@ -86,7 +87,7 @@ def error_sums(errors: Mapping[str, tuple[float, int]]) -> Tally:
 
 
 def chart_series(history: History) -> Series:
-    axis, comparison, labelled = history.axis, compare(history.scores), _label_rollups(history)
+    axis, comparison, labelled = history.axis, compare(history.scores, history.units), _label_rollups(history)
     return Series(
         timestamped=axis.timestamped,
         start=axis.low // axis.unit,

@@ -35,6 +35,12 @@ _LAST_SAMPLED = (
     .order_by(labels.c.place.desc(), labels.c.seq.desc())
     .limit(1)
 )
+_LAST_MATCHED = (
+    _OF_MODEL.where(labels.c.outcome + "" == MATCHED, labels.c.seq <= bindparam("until"))
+    .order_by(labels.c.seq.desc())
+    .limit(bindparam("limit"))
+    .offset(bindparam("skip"))
+)
 _REVISIONS = (
     sql.selecting(revisions, Revision)
     .where(revisions.c.model_id == bindparam("model"))
@@ -98,6 +104,11 @@ def last_sampled(connection: Connection, model: int, until: int) -> tuple[Label 
     """The value and place of the latest sample among the matched labels up to a place in the log."""
     row = connection.execute(_LAST_SAMPLED, {"model": model, "until": until}).first()
     return None if row is None else (row.value, row.place)
+
+
+def last_matched(connection: Connection, model: int, until: int, skip: int, limit: int) -> list[StoredLabel]:
+    """Up to a place in the log, and in its order, without the `skip` newest."""
+    return sql.read(connection, StoredLabel, _LAST_MATCHED, model=model, until=until, skip=skip, limit=limit)[::-1]
 
 
 def page(

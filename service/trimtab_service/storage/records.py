@@ -137,6 +137,7 @@ class Issued(NamedTuple):
     half_width: float | None
     last: Label | None
     usual: Label | None
+    static: float | None = None
 
 
 class Stood(NamedTuple):

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from trimtab.base.adapter import Note
 from trimtab.evaluation.baselines import Baselines
+from trimtab.feed.target_column import TargetColumn
 from trimtab.labels.scores import Tally
 from trimtab.labels.source import LabSource
 
@@ -112,6 +113,17 @@ class StoredFinding(TypedDict):
     place: int
 
 
+class StaticFit(TypedDict):
+    """The static baseline's equation, kept so that it need not be fitted for every label."""
+
+    labels: int
+    through: int
+    """How many labels there were, and the last one's place in the log."""
+    tags: int
+    """A checksum of the names that it could choose from."""
+    model: dict[str, Any]
+
+
 @dataclass(kw_only=True)
 class ModelStats(RowStats):
     first_record: int = 0
@@ -140,6 +152,10 @@ class ModelStats(RowStats):
     label_gaps: list[int] = field(default_factory=list)
     """Running rows between the last few arrivals of labels."""
     baselines: Baselines = field(default_factory=Baselines)
+    static_fit: StaticFit | None = None
+    target_column: TargetColumn = field(default_factory=TargetColumn)
+    history_delay: int = 0
+    """The labels in the feed's history count as known no sooner than so many rows after their own."""
     adopted_results: int | None = None
     """While the model works through its feed's history: how many of the feed's lab results it has had."""
     last_change: int = 0
@@ -158,6 +174,8 @@ class ModelStats(RowStats):
             self.baselines = Baselines(**self.baselines)
         if isinstance(self.lab_source, dict):
             self.lab_source = LabSource(**self.lab_source)
+        if isinstance(self.target_column, dict):
+            self.target_column = TargetColumn(**self.target_column)
 
 
 class Exclusion(TypedDict):

@@ -10,8 +10,8 @@ from trimtab.base.config import ModelConfig
 from trimtab.base.errors import InputError, Warnings
 from trimtab.base.limits import MAX_CLASSES
 from trimtab.base.readings import LabResult, Table
-from trimtab.feed.feed import inline_labels
 from trimtab.feed.grid import as_rows
+from trimtab.feed.target_column import inline_labels
 from trimtab_service.core.preview.survey import Contents
 from trimtab_service.core.preview.trial import Recording
 from trimtab_service.ingest.batches import Upload, read_batch

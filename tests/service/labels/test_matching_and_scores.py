@@ -95,7 +95,8 @@ def test_the_baselines_are_those_of_the_results_as_they_finally_stand(service, r
         errors.append((abs(value - known[-1]), abs(value - sum(known) / len(known))))
         known = [*known, value]
     last, mean = (sum(column) / len(errors) for column in zip(*errors, strict=True))
-    assert model.work()["metrics"]["baselines"] == pytest.approx({"last_label": last, "running_mean": mean})
+    baselines = model.work()["metrics"]["baselines"]
+    assert (baselines["last_label"], baselines["running_mean"]) == pytest.approx((last, mean))
 
 
 def test_a_release_does_not_overrule_a_colleagues_discard_unseen(service):

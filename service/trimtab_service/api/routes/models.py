@@ -28,6 +28,7 @@ from trimtab_service.core.shapes.status import ModelStatus
 from trimtab_service.reports.live import live_series
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
+_LABEL_DELAY = "A new model takes each label in its feed's history no sooner than so many rows after its sample."
 _CONFIGURATIONS = json_body(
     ModelConfig,
     soft_sensor={"task": "regression"},
@@ -61,11 +62,13 @@ async def put_model(
     who: Who = None,
     expect_change: ExpectChange = None,
     if_none_match: Annotated[str | None, Header(description="`*` refuses to change a model that exists.")] = None,
+    label_delay: Annotated[int, Query(ge=0, le=10**9, description=_LABEL_DELAY)] = 0,
 ) -> Response:
     """Create a model, or replace its configuration. A change in how it learns rebuilds it from its log."""
     given, actor = await call.json_body(), call.actor(reason, who, expect_change)
     await call.run(require_may_configure, call.caller, name, given.get("feed"))
-    new = await call.run(configure.put_model, name, given, actor, if_none_match == "*" or not call.caller.sees(name))
+    only_new = if_none_match == "*" or not call.caller.sees(name)
+    new = await call.run(configure.put_model, name, given, actor, only_new, label_delay)
     return json_response(await call.run(status.model_status, name), 201 if new else 200)
 
 

@@ -15,13 +15,14 @@ from trimtab.base.rows import Predictions
 from trimtab.base.tag_names import as_stored
 from trimtab.feed.allowance import REQUEST_ALLOWANCE
 from trimtab.feed.clocks import times_of, within
-from trimtab.feed.feed import absent_features, close_rows, inline_labels, on_time
+from trimtab.feed.feed import absent_features, close_rows, on_time
+from trimtab.feed.target_column import inline_labels
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.lab import keep_results, tell_of
 from trimtab_service.core.feeds.latest import with_readings
 from trimtab_service.core.feeds.locking import LockedFeed, Sender, feeding
 from trimtab_service.core.feeds.memory import Recalled
-from trimtab_service.core.feeds.predict import take_rows
+from trimtab_service.core.feeds.predict import column_labels, take_rows
 from trimtab_service.core.feeds.setup import FeedSetup
 from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.core.log.writer import RECONFIGURED
@@ -101,17 +102,15 @@ def _accept(
         warnings = Warnings() if setup.shared else new.warnings
         if tags_before and table.tags != tags_before and each.config.features is None:
             each.log.revise(RECONFIGURED, 0)
-        inline = inline_labels(readings, first_row)
+        own = new.labelled.get(each.model.name) if setup.shared else None
+        labelled, is_live = readings if own is None else _like(own, readings), each.model.stats.adopted_results is None
+        inline = column_labels(each, labelled, first_row) if is_live else inline_labels(labelled, first_row)
         if setup.shared:
             absent_features(readings, each.config, warnings)
-            if (own := new.labelled.get(each.model.name)) is not None:
-                inline = inline_labels(_like(own, readings), first_row)
-                if as_stored((each.config.target,), table.tags)[0] not in table.tags:
-                    keep_results(
-                        locked, [replace(result, analysis=each.config.target, from_file=True) for result in inline]
-                    )
+            if own is not None and as_stored((each.config.target,), table.tags)[0] not in table.tags:
+                keep_results(locked, [replace(one, analysis=each.config.target, from_file=True) for one in inline])
         predictions: list[Predictions] = []
-        if each.model.stats.adopted_results is None:
+        if is_live:
             predictions, _ = take_rows(service, each, locked.feed, table, inline, warnings)
         else:
             warnings.add(

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from trimtab.base.errors import InputError, TrimtabError, Warnings
-from trimtab.base.readings import LabResult, Table
+from trimtab.base.readings import LabResult, Readings, Table
 from trimtab.base.rows import Predictions
 from trimtab.feed.intake import take_in
+from trimtab.feed.target_column import inline_labels
 from trimtab_service.core.labels.filing import Filing
 from trimtab_service.core.labels.taking import take_lines
 from trimtab_service.core.log.locking import LockedModel
@@ -48,8 +49,15 @@ def take_rows(
         warnings.add("labels_refused", f"Its column {locked.config.target!r} gave no labels. {error}")
         filing = Filing(locked, fresh)
     filing.match_waiting()
-    filing.finish()
+    filing.finish(feed)
     return [block.predictions for block in fresh], memory
+
+
+def column_labels(locked: LockedModel, readings: Readings, first_row: int) -> list[LabResult]:
+    """The labels in the model's target column. It must see all rows, since one without a label ends a run."""
+    if not locked.model.regression:
+        return inline_labels(readings, first_row)
+    return [label for label, _ in locked.model.stats.target_column.take(readings, first_row)]
 
 
 def _predict(

@@ -4,22 +4,24 @@ A result counts as it finally stands. A typing error that stayed in the baseline
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from itertools import groupby, repeat
 from operator import attrgetter
 
 from trimtab.labels.outcomes import MATCHED
+from trimtab_service.core.labels.static_baseline import StaticBaseline
 from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.storage import labels
-from trimtab_service.storage.records import Issued, StoredLabel
+from trimtab_service.storage.records import Feed, StoredLabel
 
 
 def count_in_baselines(
-    locked: LockedModel, filed: Sequence[StoredLabel], revised_from: int | None, stored_through: int
+    locked: LockedModel, filed: Sequence[StoredLabel], revised_from: int | None, stored_through: int, feed: Feed | None
 ) -> list[StoredLabel]:
     """Give the labels that are being filed their baselines. Returns the stored labels whose baselines have changed.
 
     `revised_from` is the first stored label that now counts otherwise, and `stored_through` the last that is stored.
+    `feed` is needed where this transaction has changed it.
     """
     model, regression = locked.model, locked.model.regression
     floors = [stored_through, *(label.known_through for label in filed if label.issued)]
@@ -36,6 +38,12 @@ def count_in_baselines(
 
     affected = [label for label in untouched if revised_from is not None and label.known_through >= revised_from]
     scored = sorted((label for label in (*filed, *affected) if label.issued), key=attrgetter("known_through"))
+    static: Iterator[float | None] = repeat(None)
+    if regression:
+        if revised_from is not None and model.stats.static_fit and revised_from <= model.stats.static_fit["through"]:
+            model.stats.static_fit = None
+        asked = [(known.count + bisect_right(seqs, label.known_through), label) for label in scored]
+        static = iter(StaticBaseline(locked, feed, floor, known.count, counting).answers(asked))
     changed, counted = [], 0
     for known_through, together in groupby(scored, attrgetter("known_through")):
         count = bisect_right(seqs, known_through)
@@ -43,7 +51,7 @@ def count_in_baselines(
         last_label, usual = known.last, known.usual
         for label in together:
             assert label.issued is not None
-            issued = Issued(label.issued.predicted, label.issued.half_width, last=last_label, usual=usual)
+            issued = label.issued._replace(last=last_label, usual=usual, static=next(static))
             if issued != label.issued and label.id not in refiled:
                 changed.append(label)
             label.issued = issued

@@ -31,7 +31,7 @@ from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.core.log.plan import is_rolled_back
 from trimtab_service.core.log.writer import RETEST
 from trimtab_service.storage import labels
-from trimtab_service.storage.records import Stood, StoredLabel
+from trimtab_service.storage.records import Feed, Stood, StoredLabel
 from trimtab_service.storage.rows.stretch import Stretch
 from trimtab_service.storage.sql import FAR, chunks
 
@@ -148,7 +148,7 @@ class Filing:
             return verdict
         return unfit(result, self._config, trusted) or verdict or joined.match.outcome
 
-    def finish(self) -> None:
+    def finish(self, feed: Feed | None = None) -> None:
         """Log each block, followed by the labels that it completes."""
         locked, stats = self.locked, self._model.stats
         stored_through, completed_by = stats.last_label_seq, self._by_completing_block()
@@ -163,7 +163,7 @@ class Filing:
         self._count([*filed, *self.outside.saved], [*self._replaced, *self.outside.replaced])
         if not filed:
             return
-        rescored = count_in_baselines(locked, filed, min(self._redo, default=None), stored_through)
+        rescored = count_in_baselines(locked, filed, min(self._redo, default=None), stored_through, feed)
         labels.save(locked.connection, [*filed, *rescored])
         if len(filed) > len(self._replaced):
             stats.labels_at = locked.now

@@ -26,12 +26,17 @@ from trimtab_service.storage.stats import ModelStats, Plan
 
 
 def put_model(
-    service: Service, name: str, given: Mapping[str, JsonValue], actor: Actor, only_new: bool = False
+    service: Service,
+    name: str,
+    given: Mapping[str, JsonValue],
+    actor: Actor,
+    only_new: bool = False,
+    label_delay: int = 0,
 ) -> bool:
-    """Returns whether the model is new."""
+    """Returns whether the model is new. A new model takes the labels in its feed's history `label_delay` rows late."""
     asked = validated(ModelConfig, given)
     with suppress(DuplicateError), unique_names():
-        if _create(service, name, asked, actor):
+        if _create(service, name, asked, actor, label_delay):
             return True
     if only_new:
         raise ConflictError(f"There is already a model called {name!r}. Choose another name.")
@@ -51,7 +56,7 @@ def put_model(
     return False
 
 
-def _create(service: Service, name: str, asked: ModelConfig, actor: Actor) -> bool:
+def _create(service: Service, name: str, asked: ModelConfig, actor: Actor, label_delay: int) -> bool:
     with service.db.write() as connection:
         if models.by_name(connection, name) is not None:
             return False
@@ -63,6 +68,7 @@ def _create(service: Service, name: str, asked: ModelConfig, actor: Actor) -> bo
         )
         feed, _ = lock_feed(connection, feed_id)
         locked = _add_model(connection, name, _fitting(config, feed), feed, now)
+        locked.model.stats.history_delay = label_delay
         on = "" if feed.name is None else f" on the feed {feed.name!r}"
         locked.journal.audit(actor, "create", f"Created for {config.task}{on} with the algorithm {config.algorithm}.")
         save([locked])

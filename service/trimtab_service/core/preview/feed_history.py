@@ -1,14 +1,12 @@
 """What a feed has kept, as the data for a trial."""
 
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import dataclass
 
 from trimtab.base.config import ModelConfig
 from trimtab.base.errors import InputError, Warnings
-from trimtab.base.readings import Label, LabResult, Table
+from trimtab.base.readings import LabResult, Table
 from trimtab_service.core.feeds.config import on_feed
-from trimtab_service.core.feeds.history import label_in, labelled_rows
+from trimtab_service.core.feeds.history import with_targets
 from trimtab_service.core.feeds.lab import own_results
 from trimtab_service.core.preview.survey import Contents
 from trimtab_service.core.preview.trial import Recording
@@ -32,15 +30,7 @@ class FeedHistory:
     def recording(self, config: ModelConfig, warnings: Warnings, from_lab: bool) -> Recording:
         """A live model takes both its analysis and a column that is named like its target, and so does this."""
         self._tell_of_older_rows(warnings)
-        table, lab = self.table, own_results(self.lab, config, warnings)
-        inputs = [column for column, tag in enumerate(table.tags) if tag.casefold() != config.target.casefold()]
-        if len(inputs) == len(table.tags):
-            return Recording(table, lab)
-        targets: list[Label | None] = [None] * len(table)
-        for row in labelled_rows(table, None, config).tolist():
-            targets[row] = label_in(table, row, 0, config).value
-        tags, values = tuple(table.tags[column] for column in inputs), np.take(table.values, inputs, axis=1)
-        return Recording(replace(table, tags=tags, values=values, targets=targets), lab)
+        return Recording(with_targets(self.table, None, config), own_results(self.lab, config, warnings))
 
     def every_result(self, config: ModelConfig, warnings: Warnings) -> list[LabResult]:
         return self.lab

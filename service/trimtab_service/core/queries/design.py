@@ -13,7 +13,7 @@ from trimtab.design.ranking import Ranking, rank_rows, rank_tags
 from trimtab.engine.equation import Equation, equation_of
 from trimtab.labels.outcomes import MATCHED
 from trimtab_service.core.errors import ConflictError
-from trimtab_service.core.feeds.history import label_in, labelled_rows
+from trimtab_service.core.feeds.history import with_targets
 from trimtab_service.core.feeds.lab import own_results
 from trimtab_service.core.feeds.locking import lock_feed
 from trimtab_service.core.log.locking import lock_model
@@ -71,9 +71,7 @@ def feed_ranking(service: Service, name: str, given: Mapping[str, JsonValue]) ->
     if not len(table):
         raise ConflictError(_NO_ROWS)
     as_read = config.model_copy(update={"input": config.input.model_copy(update={"interval": rules.interval})})
-    results = [label_in(table, row, 0, config) for row in labelled_rows(table, None, as_read).tolist()]
-    others = [column for column, tag in enumerate(table.tags) if tag.casefold() != config.target.casefold()]
-    table = replace(table, tags=tuple(table.tags[column] for column in others), values=table.values[:, others])
+    table = with_targets(table, None, as_read)
     screening = config.input.model_copy(update={"categories": rules.categories, "interval": None})
-    results += own_results(lab, config, Warnings()) if lab else []
+    results = own_results(lab, config, Warnings()) if lab else []
     return rank_tags(config.model_copy(update={"input": screening}), table, lab=results)

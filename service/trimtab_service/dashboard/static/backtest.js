@@ -7,7 +7,7 @@ import { NOTHING, ZONE, count, counted, percent, place, span, words } from "./fo
 import { isRegression, ownScore, purpose, score, scoreName } from "./health.js";
 import { Trends } from "./trends.js";
 import { riskInWords } from "./verdicts.js";
-import { banner, bars, button, empty, note, tile, warningList } from "./widgets.js";
+import { banner, bars, button, empty, note, tile, warningList, withCode } from "./widgets.js";
 
 export function showBacktest(parent, series, signal) {
   const { config, scores, timestamped } = series;
@@ -64,10 +64,8 @@ export function worseBanner(series) {
 function headline(series) {
   const { config, scores, verdict, baseline_names: names } = series;
   if (!scores.scored) {
-    return banner(
-      "warning",
-      "Nothing was scored: a model needs labels to learn from, and more of them to be scored on. Try a longer export.",
-    );
+    const advice = "a model needs labels to learn from, and more of them to be scored on. Try a longer export.";
+    return [banner("warning", `Nothing was scored: ${advice}`), account(series)];
   }
   const [best, value] = bestBaseline(series);
   const [worstClass, recall] = Object.entries(scores.recall ?? {}).sort((a, b) => a[1] - b[1])[0] ?? [];
@@ -77,6 +75,7 @@ function headline(series) {
       "div",
       h("p.verdict", verdict),
       note(`${purpose(config)}. Each row was predicted before its label was known.`),
+      note(series.taken),
       deadTimeNote(scores.dead_time_rows, series.spacing, config),
     ),
     h(
@@ -94,11 +93,17 @@ function headline(series) {
       tile(
         "Warnings",
         count(scores.would_have_warned.length),
-        `Standing on ${percent(scores.warned_share)} of the scored rows`,
+        `Standing on ${percent(scores.warned_share)} of the rows with a value`,
         `${percent(scores.doubtful_share)} were doubtful`,
       ),
     ),
+    account(series),
   ];
+}
+
+function account({ account: [lead, ...reasons] }) {
+  const items = reasons.map((reason) => h("li", withCode(reason)));
+  return h("div.note", lead, items.length > 0 && h("ul", items));
 }
 
 function shares(title, counts, spelled) {

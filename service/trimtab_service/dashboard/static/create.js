@@ -8,7 +8,7 @@ import { counted } from "./format.js";
 import { loadHistory } from "./history-load.js";
 import { nameInput } from "./inputs.js";
 import { forFeed, onFeed } from "./reading-fields.js";
-import { banner, card, field, submit, withCode } from "./widgets.js";
+import { banner, card, field, note, submit, withCode } from "./widgets.js";
 
 const ONLY_NEW = { "If-None-Match": "*" };
 
@@ -19,9 +19,13 @@ const suggestedName = (text) =>
     .replace(/^-|-$/g, "")
     .slice(0, 60);
 
-/** `source` is `{ data, lab }` or `{ feed }`. `kept` holds what was typed from one backtest to the next. */
-export function createForm(source, plan, kept, onCreated) {
+/**
+ * `source` is `{ data, lab }` or `{ feed }`. `series` is the backtest, whose delay the history keeps.
+ * `kept` holds what was typed from one backtest to the next.
+ */
+export function createForm(source, plan, series, kept, onCreated) {
   const { config } = plan;
+  const [delay, together] = [series.scores.taken.label_delay, series.rows_loaded_together];
   const place = h("div.stack");
   const problem = h("div", { role: "alert" });
   const confirm = submit("Create the model");
@@ -29,12 +33,13 @@ export function createForm(source, plan, kept, onCreated) {
   const onsubmit = async (event) => {
     event.preventDefault();
     const { name, reason, who, history, feed = source.feed } = Object.fromEntries(new FormData(event.target));
-    const put = (path, body) => request("PUT", path, { body, query: { reason, who }, headers: ONLY_NEW });
+    const put = (path, body, more) =>
+      request("PUT", path, { body, query: { reason, who, ...more }, headers: ONLY_NEW });
     confirm.disabled = true;
     let [madeFeed, status] = [];
     try {
       if (feed && !source.feed) madeFeed = await put(feedPath(feed), forFeed(config));
-      status = await put(modelPath(name), feed ? onFeed(config, feed) : config);
+      status = await put(modelPath(name), feed ? onFeed(config, feed) : config, source.feed && { label_delay: delay });
     } catch (error) {
       // Left behind, the empty feed would be in the way of the next try.
       if (madeFeed) await request("DELETE", feedPath(feed)).catch(reportError);
@@ -82,6 +87,13 @@ export function createForm(source, plan, kept, onCreated) {
     }),
     h("div.fields.even", feedField),
   ];
+  const dense =
+    together > 1 &&
+    !delay &&
+    note(
+      `The target has a value on most rows, so its history is learned ${counted(together, "row")} at a time. `,
+      "The model and the baselines will both show larger errors on that history than in the backtest.",
+    );
   const fields = h(
     "div.fields.thirds",
     field("Model name", nameInput(suggestedName(named ?? "")), "Part of its address."),
@@ -89,7 +101,7 @@ export function createForm(source, plan, kept, onCreated) {
   );
   const state = (input) => (input.type === "checkbox" ? "checked" : "value");
   const oninput = ({ target }) => (kept[target.name] = target[state(target)]);
-  const form = h("form.card", { onsubmit, oninput }, fields, upload, problem, h("div.actions", confirm));
+  const form = h("form.card", { onsubmit, oninput }, fields, upload, dense, problem, h("div.actions", confirm));
   for (const input of form.elements) if (Object.hasOwn(kept, input.name)) input[state(input)] = kept[input.name];
   share(kept.share);
   place.append(form);

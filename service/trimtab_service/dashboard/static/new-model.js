@@ -320,7 +320,7 @@ class Wizard {
     // A name that was typed for one target is not offered for the next.
     if (this.#aimNamed !== this.#aim) delete this.#typed.name;
     this.#aimNamed = this.#aim;
-    const form = createForm({ ...this.#files }, this.#withReading(run.design), this.#typed, onCreated);
+    const form = createForm({ ...this.#files }, this.#withReading(run.design), series, this.#typed, onCreated);
     body.append(worseBanner(series) ?? "", form);
     this.#shown = run;
     this.#followDesign();

@@ -1,5 +1,6 @@
 """A feed's rows, with every tag that came, before any model has screened them."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -79,6 +80,31 @@ def table_of(pieces: Sequence[Piece], tags: Sequence[str], first: int, count: in
 def between(connection: Connection, feed: Feed, first: int, end: int) -> Table:
     """The rows numbered from `first` up to `end`, which retention must not have reached."""
     return table_of(by_row(connection, feed.id, first, end - 1), feed.stats.tags, first, end - first)
+
+
+def of_rows(connection: Connection, feed: Feed, rows: Sequence[int]) -> Floats:
+    """The readings of some ascending rows, however far apart. NaN for those that retention has dropped."""
+    values, at = np.full((len(rows), len(feed.stats.tags)), np.nan), 0
+    while at < len(rows):
+        stop = bisect_left(rows, rows[at] + SEALED_ROWS)
+        for piece in by_row(connection, feed.id, rows[at], rows[stop - 1]):
+            low, high = bisect_left(rows, piece.first), bisect_left(rows, piece.first + len(piece.values))
+            values[low:high, : piece.values.shape[1]] = piece.values[[row - piece.first for row in rows[low:high]]]
+            stop = max(stop, high)
+        at = stop
+    return values
+
+
+def row_at(connection: Connection, feed: Feed, time: int) -> int | None:
+    """The number of the latest row up to a time."""
+    extents = SEGMENTS.extents(connection, feed.id, time, time) or SEGMENTS.around(connection, feed.id, time, 1)
+    found = [
+        (piece.places.item(stop - 1), piece.first + stop - 1)
+        for extent in extents
+        for piece in by_row(connection, feed.id, extent.first_row, extent.last_row)
+        if (stop := int(piece.places.searchsorted(time, "right")))
+    ]
+    return max(found)[1] if found else None
 
 
 def at_times(connection: Connection, feed: Feed, wanted: Ints) -> Table:
