@@ -35,8 +35,9 @@ def test_an_alias_applies_once_so_tags_can_be_swapped():
         assert Read(data, aliases={"A": "B", "B": "A"}).columns == {"B": [1, 1], "A": [2, 2]}
 
 
-def test_two_names_that_disagree_warn():
-    assert Read("A,B\n1,1\n2,3\n", aliases={"B": "A"}).warnings == {"alias_conflict": 1}
+def test_two_names_that_disagree_give_no_reading():
+    read = Read("A,B\n1,1\n2,3\n", aliases={"B": "A"})
+    assert (read.columns, read.warnings) == ({"A": [1, None]}, {"alias_conflict": 1})
 
 
 def test_the_target_and_an_analysis_can_have_an_alias():

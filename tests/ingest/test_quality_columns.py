@@ -48,7 +48,7 @@ def test_a_long_tables_quality_needs_no_setting_where_it_is_plain(name, good, ba
 )
 def test_unknown_codes_are_told_by_their_readings_or_asked_about(name, good, bad):
     shown = Read(long(name, good, bad, stand_in=0))
-    assert (shown.columns, shown.warnings) == (RIGHT, {"quality_assumed": 1, "bad_quality": 1})
+    assert (shown.columns, shown.warnings) == (RIGHT, {"bad_quality": 1})
     text = long(name, good, bad)
     assert refusal(Read, text) == "input.quality"
     assert Read(text, quality=[good]).columns == Read(text, quality=[good], columns={"quality": name}).columns == RIGHT

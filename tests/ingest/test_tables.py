@@ -229,7 +229,7 @@ def test_a_file_that_was_cut_short_loses_only_its_last_line():
         (f"Tag,{T},{U}\nTI1,1,2\nFI2,3,4\n", "Transpose"),
         ("tag,value\nTI1,1\n", "no time column"),
         ("<html>Sign in</html>", "HTML"),
-        (b"\xd0\xcf\x11\xe0 old", "old or password-protected"),
+        (b"\xd0\xcf\x11\xe0 old", "damaged or password-protected"),
         (b"\x1f\x8b\x08 cut", "gzip data is damaged"),
         (workbook([["a"], [1]])[:-40], "workbook is damaged"),
         (WIDE.encode("utf-16-le"), "input.encoding"),

@@ -98,8 +98,9 @@ def test_each_tag_of_a_long_table_passes_the_autumn_hour_on_its_own():
     assert Read("tag,time,value\n" + "".join(lines), timezone=ZONE).columns == {tag: list(range(6)) for tag in "ab"}
 
 
-def test_a_lone_time_in_a_clock_change_warns():
-    assert read(["2025-10-26 02:30"], timezone=ZONE).warnings == {"repeated_time": 1}
+def test_a_lone_time_in_a_clock_change_is_left_out():
+    autumn = read(["2025-10-25 02:30", "2025-10-26 02:30"], timezone=ZONE)
+    assert (autumn.times, autumn.warnings) == (["2025-10-25T00:30:00Z"], {"repeated_time": 1})
     spring = read(["2025-03-30 01:30", "2025-03-30 02:30"], timezone=ZONE)
     assert (spring.times, spring.warnings) == (["2025-03-30T00:30:00Z"], {"skipped_time": 1})
 

@@ -43,9 +43,9 @@ class _Decoded:
 class Read(_Decoded):
     """A body as `columns` by tag, with None for missing, and `times` as text."""
 
-    def __init__(self, data, model=None, known=(), **settings):
+    def __init__(self, data, model=None, known=(), memory=None, **settings):
         super().__init__(model, settings)
-        self.upload = upload = read_batch(as_bytes(data), self.config, self._warnings, known)
+        self.upload = upload = read_batch(as_bytes(data), self.config, self._warnings, known, memory)
         self.batch_id, self.table = upload.batch_id, as_rows(upload.readings, self.config, self._warnings)
         self.times = None if self.table.times is None else [iso_time(time) for time in self.table.times.tolist()]
         self.columns = {

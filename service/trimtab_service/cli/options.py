@@ -20,7 +20,7 @@ from trimtab_service.ingest.memory import LayoutMemory
 
 messages = Console(stderr=True, highlight=False, soft_wrap=True)
 
-DataFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A historian export: CSV, xlsx or JSON.")]
+DataFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="An export: CSV, Excel, Parquet or JSON.")]
 LabFile = Annotated[Path | None, typer.Option("--lab", exists=True, dir_okay=False, help="A file of lab results.")]
 LabelFirst = Annotated[int | None, typer.Option(min=0, help="Reveal only the first N rows' labels.")]
 LabelEvery = Annotated[int | None, typer.Option(min=1, help="Reveal only every K-th row's label.")]

@@ -27,9 +27,9 @@ class Repeat:
     """When the second pass began."""
     length: int
     open_times: Ints
-    """Those whose pass the body does not show. They were put in the first."""
+    """Those whose pass the body does not show."""
     is_open: bool
-    """Whether all of them are."""
+    """Whether all of them are. They then stand in the first pass, and otherwise in the second."""
     doubt: str
     """A sentence that says so."""
 

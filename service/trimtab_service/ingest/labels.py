@@ -20,7 +20,8 @@ from trimtab_service.ingest.lab.lines import Scope, read_lines
 from trimtab_service.ingest.lab.table import USUAL
 from trimtab_service.ingest.memory import LayoutMemory
 from trimtab_service.ingest.results import read_targets
-from trimtab_service.ingest.tables.readings import choose_sheet, read_body
+from trimtab_service.ingest.tables.readings import read_body
+from trimtab_service.ingest.tables.sheet_choice import choose_sheet
 
 _MOST_TEXT_TAGS = 10
 

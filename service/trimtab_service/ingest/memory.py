@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 Proofs = dict[str, list[str]]
 """Each question, such as `readings: date order`, with every answer that some delivery has proved."""
 
-_MOST_QUESTIONS, _MOST_ANSWERS = 200, 4
+_MOST_QUESTIONS, _MOST_ANSWERS, _MOST_OF_A_TOPIC = 200, 4, 50
 
 
 class Position(NamedTuple):
@@ -35,8 +35,8 @@ class LayoutMemory:
         self.proofs = proofs or {}
         self.repeated_hour = repeated_hour
         """What came in the last hour that the clocks showed twice, for some days after it."""
-        self.is_second_pass: bool | None = None
-        """The verdict on this request's times in that hour, which must hold each time that its body is read."""
+        self.passes: list[bool | None] = []
+        """Whether this request is in that hour's second pass, once asked. It holds each time that its body is read."""
         self._locate = locate
 
     @cached_property
@@ -58,6 +58,15 @@ class LayoutMemory:
         has_room = len(answers) < _MOST_ANSWERS if answers else len(self.proofs) < _MOST_QUESTIONS
         if answer not in answers and has_room:
             self.proofs = self.proofs | {question: [*answers, answer]}
+
+    def knows_of(self, topic: str) -> bool:
+        return any(f": {topic} " in question for question in self.proofs)
+
+    def settle(self, topic: str, question: str, answer: str) -> None:
+        """An answer that replaces the one before. Only a topic's latest questions are kept, since there may be many."""
+        if self.answers(question) != [answer]:
+            old = [each for each in self.proofs if f": {topic} " in each and each != question][:-_MOST_OF_A_TOPIC]
+            self.proofs = {each: kept for each, kept in self.proofs.items() if each not in old} | {question: [answer]}
 
     @property
     def zoned(self) -> bool | None:

@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trimtab.base.arrays import Ints
+from trimtab.base.arrays import Bools, Ints
 from trimtab.base.readings import Events, Readings
 from trimtab.feed.clocks import times_of, within
 from trimtab_service.ingest.context import Context, Repeat
-from trimtab_service.ingest.memory import Position
+from trimtab_service.ingest.memory import LayoutMemory, Position
 from trimtab_service.ingest.values.dates import DAY, MINUTE
 
 _KEPT_FOR, _MOST_MOMENTS = 7 * DAY, 1_000
 _LIVE = 10 * MINUTE
 _SLACK = 1.5
+_FIX = "Send them with the readings around them, or with offsets."
 _MIXER = 0x9E37_79B9_7F4A_7C15
 
 
@@ -31,7 +32,7 @@ class _Sent:
 
 
 def in_their_pass(readings: Readings, context: Context) -> Readings:
-    """The readings, moved to the second pass if the body left that open and the feed has come so far."""
+    """The readings, in the pass that the feed has come to if the body left that open. If nothing says, they go."""
     memory, repeats = context.memory, context.found.repeats
     known = _Sent(**memory.repeated_hour) if memory.repeated_hour else None
     if not repeats:
@@ -41,20 +42,31 @@ def in_their_pass(readings: Readings, context: Context) -> Readings:
     hour = repeats[-1]
     if known is None or known.change != hour.change:
         known = _Sent(change=hour.change, newest={}, moments=[])
-    is_first_reading = memory.is_second_pass is None
-    verdict = memory.is_second_pass
-    if is_first_reading and hour.is_open and (sent := _summary(readings, hour)).moments:
-        verdict = _is_resent(sent, known, hour)
-        verdict = _follows(sent, known, hour, memory.position) if verdict is None else verdict
-    for each in repeats:
-        if each is not hour or verdict is None:
-            message = f"{each.doubt} The first was taken. Send times with offsets."
-            context.warn("repeated_time", message, len(each.open_times))
-    readings = _moved(readings, hour) if verdict else readings
+    is_first_reading = not memory.passes
     if is_first_reading:
-        memory.is_second_pass = bool(verdict)
+        memory.passes = [_verdict(readings, known, hour, memory) if hour.is_open else None]
+    for each in repeats:
+        verdict = memory.passes[0] if each is hour else None
+        if verdict is None and each.is_open:
+            context.warn("repeated_time", f"{each.doubt} Such readings were left out. {_FIX}", len(each.open_times))
+            readings = _without(readings, each)
+        elif verdict is None:
+            context.warn(
+                "repeated_time", f"{each.doubt} Such readings count from the later. {_FIX}", len(each.open_times)
+            )
+        elif verdict:
+            readings = _moved(readings, each)
+    if is_first_reading:
         memory.repeated_hour = vars(_joined(known, _summary(readings, hour)))
     return readings
+
+
+def _verdict(readings: Readings, known: _Sent, hour: Repeat, memory: LayoutMemory) -> bool | None:
+    """Whether they are of the second pass."""
+    if not (sent := _summary(readings, hour)).moments:
+        return None
+    resent = _is_resent(sent, known, hour)
+    return _follows(sent, known, hour, memory.position) if resent is None else resent
 
 
 def _is_resent(sent: _Sent, known: _Sent, hour: Repeat) -> bool | None:
@@ -84,8 +96,10 @@ def _follows(sent: _Sent, known: _Sent, hour: Repeat, position: Position) -> boo
             return True
     if position.now is not None and abs(last + hour.length - position.now) < _LIVE:
         return True
+    if position.now is not None and first - _LIVE < position.now < hour.change:
+        return False
     newest = max(known.newest.values(), default=position.newest)
-    if newest is None or not first - hour.length <= newest < hour.change + hour.length:
+    if newest is None or not first - max(hour.length, _SLACK * position.spacing) <= newest < hour.change + hour.length:
         return None
     return 2 * (newest - last) >= hour.length
 
@@ -124,3 +138,17 @@ def _moved(readings: Readings, hour: Repeat) -> Readings:
         return replace(readings, times=later(times_of(readings)))
     targets = [(later(np.array([time])).item(), label) for time, label in readings.targets]
     return replace(readings, times=tuple(map(later, readings.times)), targets=targets)
+
+
+def _without(readings: Readings, hour: Repeat) -> Readings:
+    def outside(times: Ints) -> Bools:
+        return (times < hour.change - hour.length) | (times >= hour.change)
+
+    if not isinstance(readings, Events):
+        return readings.take(np.flatnonzero(outside(times_of(readings))))
+    return replace(
+        readings,
+        times=tuple(times[outside(times)] for times in readings.times),
+        values=tuple(values[outside(times)] for times, values in zip(readings.times, readings.values, strict=True)),
+        targets=[target for target in readings.targets if outside(np.array(target[0]))],
+    )

@@ -14,7 +14,9 @@ import orjson
 from trimtab.base.errors import InputError, LimitError
 from trimtab_service.ingest import limits
 from trimtab_service.ingest.context import Context
+from trimtab_service.ingest.formats import old_workbooks
 from trimtab_service.ingest.formats.delimited import read_delimited
+from trimtab_service.ingest.formats.parquet import read_parquet
 from trimtab_service.ingest.formats.telegraf import is_line_protocol, line_protocol_metrics
 from trimtab_service.ingest.formats.workbooks import read_workbook
 from trimtab_service.ingest.tables.sheets import Sheet
@@ -25,11 +27,9 @@ _NOT_JSON = re.compile(
     rb'"(?:[^"\\]++|\\.)*+"?|(?<=[\s:,\[])([-+]?(?:nan(?:\(ind\))?|inf(?:inity)?|1\.#[a-z]+\d*|[\d.]++e\+?\d{3,}|\d{300,}))',
     re.IGNORECASE | re.DOTALL,
 )
-_FORMATS = "Send CSV, xlsx, JSON or line protocol, gzipped or not."
+_FORMATS = "Send CSV, Excel, Parquet, JSON or line protocol, gzipped or not."
 _OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
     b"%PDF": "a PDF document",
-    b"PAR1": "a Parquet file",
     b"BZh91AY": "compressed with bzip2",
     b"\xfd7zXZ": "compressed with xz",
     b"7z\xbc\xaf": "a 7-Zip archive",
@@ -48,9 +48,13 @@ class Document:
 def unwrap(data: bytes, context: Context) -> Document | list[Sheet]:
     if data.startswith(b"\x1f\x8b"):
         data = _gunzip(data)
-    if data.startswith(b"PK\x03\x04"):
+    if data.startswith((b"PK\x03\x04", *old_workbooks.STARTS)):
         context.found.format = "a workbook"
-        return [_split_lines(sheet, context) for sheet in read_workbook(data, context)]
+        read = read_workbook if data.startswith(b"PK") else old_workbooks.read_old_workbook
+        return [_split_lines(sheet, context) for sheet in read(data, context)]
+    if re.match(rb"PAR1[\0-\x08\x0e-\x1f]", data):  # A table's first tag could be called PAR1.
+        context.found.format = "Parquet"
+        return [read_parquet(data, context)]
     if data.startswith((b"{", b"[")) and len(data) <= limits.MAX_JSON_BYTES:
         try:
             return Document(orjson.loads(data))

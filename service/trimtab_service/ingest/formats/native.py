@@ -19,8 +19,9 @@ from trimtab_service.ingest.tables.aliases import merge_targets
 from trimtab_service.ingest.tables.column_names import check_names
 from trimtab_service.ingest.tables.events import Log, read_events
 from trimtab_service.ingest.tables.flags import ABOUT_QUALITY
-from trimtab_service.ingest.tables.long import long_layout
+from trimtab_service.ingest.tables.long import long_columns
 from trimtab_service.ingest.tables.readings import make_table, read_body
+from trimtab_service.ingest.tables.roles import recall_roles
 from trimtab_service.ingest.tables.time_columns import time_columns
 from trimtab_service.ingest.values.categories import coded
 from trimtab_service.ingest.values.cells import LEFT_OUT, json_cells
@@ -144,12 +145,17 @@ def _as_long(keys: Keys, cells: list[Any], time: int | None, context: Context) -
     if not (has_text or is_repeated or keys.is_declared_long):
         return None
     columns = {key: _spoken(cells[column::width]) for column, key in enumerate(keys.keys)}
-    if time is not None and not keys.is_declared_long and (log := _as_plain_log(columns, keys.keys[time], context)):
-        return read_events(log, context)
+    names_quality = context.input.columns.quality is not None
     context = context if keys.is_declared_long else context.without("columns")
+    known = recall_roles(list(columns), context)
+    # The quick way would take a lone source, or a quality under another name, for a description of the tag.
+    has_more = len(known.keys) > 1 or any(keys.keys[c].lower() != "quality" for c in known.qualities)
+    may_be_plain = not (keys.is_declared_long or names_quality or has_more)
+    if time is not None and may_be_plain and (log := _as_plain_log(columns, keys.keys[time], context)):
+        return read_events(log, context)
     body = as_body(columns)
     times = time_columns(body, context.muted())
-    is_long = keys.is_declared_long or (times and long_layout(body, times, context.muted()))
+    is_long = keys.is_declared_long or known.keys or (times and long_columns(body, times, context.muted()))
     return read_body(body, context) if is_long else None
 
 
@@ -157,7 +163,7 @@ def _as_plain_log(columns: dict[str, list[Any]], time: str, context: Context) ->
     """With the usual names, and other keys that only describe the tag, there is nothing to find out."""
     words = {"" if context.knows(key) else names.keyword(key): key for key in columns if key != time}
     tag, value = (next((words[word] for word in usual if word in words), None) for usual in (names.TAG, names.VALUE))
-    if tag is None or value is None or context.input.columns.quality is not None:
+    if tag is None or value is None:
         return None
     qualities = {words[word]: SCHEME_OF_COLUMN.get(word) for word in words if word in ("quality", *SCHEME_OF_COLUMN)}
     others = columns.keys() - {time, tag, value, *qualities}

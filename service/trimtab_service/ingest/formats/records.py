@@ -30,7 +30,7 @@ def is_nested(item: Any) -> bool:
 def as_body(columns: Mapping[str, Sequence[Any]]) -> Body:
     limits.check(len(columns), limits.MAX_COLUMNS, "columns", "Send only the tags that the model needs.")
     text = {str(at): as_text([key, *cells]) for at, (key, cells) in enumerate(columns.items())}
-    sheet = Sheet(pl.DataFrame(text), is_json=True)
+    sheet = Sheet(pl.DataFrame(text), is_json=True, has_keys=True)
     return Body(
         sheet, 0, list(map(names.tidy, columns)), sheet.cells.slice(1).get_columns(), np.arange(1, sheet.cells.height)
     )
@@ -73,6 +73,7 @@ def _records(items: list[Any], outer: _Record, depth: int, context: Context) -> 
             continue
         fields, groups = _parts(node, depth)
         record = _within(outer, fields)
+        groups = _without_notes(groups, node, depth, context) if len(groups) > 1 else groups
         if not groups:
             yield record
         for name, inner in groups.items():
@@ -80,6 +81,27 @@ def _records(items: list[Any], outer: _Record, depth: int, context: Context) -> 
                 len(groups) > 1 or not (_names_tag(record) or _HOLDER.search(name))
             )
             yield from _records(inner, _within(record, {"tag": name}) if is_tag else record, depth + 1, context)
+
+
+def _without_notes(groups: dict[str, list[Any]], node: _Record, depth: int, context: Context) -> dict[str, list[Any]]:
+    """Beside lists of readings with times, a list without any describes the query or the site."""
+    timed = {name: items for name, items in groups.items() if _is_timed(items[0], depth)}
+    if not timed or _has_time(node):
+        return groups
+    notes = [name for name in groups if name not in timed]
+    context.warn("bad_item", f"Left out for having no times: {names.listed(notes)}.", len(notes))
+    return timed
+
+
+def _is_timed(item: Any, depth: int) -> bool:
+    if not isinstance(item, dict):
+        return True
+    fields, groups = _parts(item, depth + 1)
+    return _has_time(fields) or any(_is_timed(items[0], depth + 1) for items in groups.values())
+
+
+def _has_time(fields: _Record) -> bool:
+    return any(_is_time(key, value) for key, value in fields.items() if names.keyword(key) not in _VALUE)
 
 
 def _is_keyed_by_tag(first: Any) -> bool:

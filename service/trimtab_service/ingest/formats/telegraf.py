@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
+import orjson
 from line_protocol_parser import LineFormatError, parse_line
 
 from trimtab.base.errors import InputError
@@ -96,15 +97,21 @@ def _tag_names(keys: list[tuple[str, _Source]], context: Context) -> dict[tuple[
             known = next((part for part in parts.values() if context.knows(part)), None)
             name = known or next((parts[tag] for tag in (*_NAMING_TAGS, "") if tag in parts), name)
         names[key] = next((full for part in parts.values() if context.knows(full := f"{part}.{name}")), name)
-        sharing[names[key]].append(key)
+        sharing[name].append(key)
     for name, group in sharing.items():
-        if len(group) > 1 and not context.knows(name):
-            common = frozenset.intersection(*(frozenset(source) for _, source in group))
-            for key in group:
-                names[key] = ".".join([*(part[1] for part in key[1] if part not in common), name])
+        question = f"sources of {name}"
+        kept = context.recall(question)
+        unclaimed = [key for key in group if names[key] == name]
+        if not unclaimed or (len(group) == 1 and kept is None):
+            continue
+        common = frozenset.intersection(*(frozenset(source) for _, source in group))
+        differing = {part[0] for _, source in group for part in source if part not in common}
+        telling = differing.union(orjson.loads(kept or "[]"))
+        context.settle(question, orjson.dumps(sorted(telling)).decode())
+        for key in unclaimed:
+            names[key] = ".".join([*(part for tag, part in key[1] if tag in telling), name])
+        if not all(context.knows(names[key]) for key in group):
             spelled = listed((names[key] for key in group), 3)
-            message = f"One field comes from several sources, so it was read as {spelled}. List those in `features`."
-            context.warn("shared_field", message)
-        elif len(group) > 1:
-            context.warn("shared_field", f"{listed([name])} comes from several sources, whose readings were merged.")
+            message = f"One field comes from several sources, so it was read as {spelled}."
+            context.warn("shared_field", f"{message} List those in `features`, or join them with `input.aliases`.")
     return names

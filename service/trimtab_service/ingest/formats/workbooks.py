@@ -13,8 +13,7 @@ from trimtab_service.ingest import limits
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.tables.sheets import Sheet
 
-_FIX = "Save the data as CSV."
-_MOST_SHEETS = 20
+FIX = "Save the data as CSV."
 _FILLED_CELL = r"""\sr\s*=\s*["'][^"'<>]*["'](?:[^<>]*[^/<>])?>"""
 
 
@@ -22,23 +21,27 @@ def read_workbook(data: bytes, context: Context) -> list[Sheet]:
     """The visible sheets that hold anything."""
     try:
         workbook = fastexcel.read_excel(_vetted(data, context))
-        sheets = [_sheet(workbook, name) for name in workbook.sheet_names[:_MOST_SHEETS]]
+        limits.check(len(workbook.sheet_names), limits.MAX_SHEETS, "sheets", FIX)
+        sheets = [_sheet(workbook, name) for name in workbook.sheet_names]
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError, fastexcel.FastExcelError):
         raise InputError("The workbook is damaged or cut short. Save it again, as xlsx or CSV.") from None
-    filled = [sheet for sheet in sheets if sheet is not None]
-    if not filled:
+    return filled(sheets)
+
+
+def filled(sheets: list[Sheet | None]) -> list[Sheet]:
+    if not any(sheets):
         raise InputError("The workbook is empty. Check that the export succeeded.")
-    return filled
+    return list(filter(None, sheets))
 
 
 def _vetted(data: bytes, context: Context) -> bytes:
     """A copy of the workbook whose parts have been measured, because the reader trusts the sizes that it is told."""
     with zipfile.ZipFile(io.BytesIO(data)) as source:
         members = source.infolist()
-        limits.check(len(members), limits.MAX_WORKBOOK_PARTS, "parts in its workbook", _FIX)
-        limits.check(sum(part.file_size for part in members), limits.MAX_WORKBOOK_BYTES, "bytes once unpacked", _FIX)
+        limits.check(len(members), limits.MAX_WORKBOOK_PARTS, "parts in its workbook", FIX)
+        limits.check(sum(part.file_size for part in members), limits.MAX_WORKBOOK_BYTES, "bytes once unpacked", FIX)
         if "xl/workbook.xml" not in source.namelist():
             raise InputError("The data is a zip archive, but no xlsx workbook. Send the file inside it, or gzip that.")
         if any(part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for part in members):
@@ -46,10 +49,10 @@ def _vetted(data: bytes, context: Context) -> bytes:
         parts = {part.filename: source.open(part).read(part.file_size) for part in members}
     sheets = [content for content in parts.values() if b"sheetData" in content]
     area = sum(map(_area, sheets))
-    limits.check(area, limits.MAX_WORKBOOK_CELLS, "cells in its workbook", _FIX)
+    limits.check(area, limits.MAX_WORKBOOK_CELLS, "cells in its workbook", FIX)
     context.check_cells(area)
     shared = b"".join(content for name, content in parts.items() if name.lower().endswith("sharedstrings.xml"))
-    limits.check(_text_size(sheets, shared), limits.MAX_UNPACKED_BYTES, "bytes once unpacked", _FIX)
+    limits.check(_text_size(sheets, shared), limits.MAX_UNPACKED_BYTES, "bytes once unpacked", FIX)
     copy = io.BytesIO()
     with zipfile.ZipFile(copy, "w") as target:
         for name, content in parts.items():
@@ -72,7 +75,7 @@ def _area(sheet: bytes) -> int:
     loose = r"""<(?:\w+:)?{}(?:\s+(?:[^r\s<>=]|[^\s<>=]{{2,}})\s*=\s*["'][^"'<>]*["'])*\s*/?>"""
     rows = xml.str.replace_all(r"<\w+:row\b", "<row").str.split("<row").explode()
     width = max(columns, default=0) + int(rows.str.count_matches(loose.format("c")).to_numpy().max())
-    limits.check(width, limits.MAX_COLUMNS, "columns", _FIX)
+    limits.check(width, limits.MAX_COLUMNS, "columns", FIX)
     return (int(numbered) + int(xml.str.count_matches(loose.format("row")).item())) * width
 
 
@@ -94,7 +97,7 @@ def _sheet(workbook: fastexcel.ExcelReader, name: str) -> Sheet | None:
     return Sheet(pl.DataFrame(list(columns)), name=name)
 
 
-def _to_the_second(text: pl.Series) -> pl.Series:
+def to_the_second(text: pl.Series) -> pl.Series:
     """Date cells are fractions of a day, and drift by milliseconds. Data that is faster than a second keeps them."""
     if not text.str.contains(r":\d\d\.\d+$").any():
         return text
@@ -110,7 +113,7 @@ def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
     is_fraction = (numbers != numbers.floor()).fill_null(False)
     # A time of day on its own is counted from the workbook's first day.
     return (
-        spelled.zip_with(is_fraction, _to_the_second(text))
+        spelled.zip_with(is_fraction, to_the_second(text))
         .str.replace(r"^(1899-12-3[01]|1904-01-01) ", "")
         .alias(text.name)
     )

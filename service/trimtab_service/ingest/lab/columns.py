@@ -16,7 +16,7 @@ from trimtab_service.ingest.lab.table import USUAL, LabTable, Roles, units_of
 from trimtab_service.ingest.lab.wide import with_analysis_columns
 from trimtab_service.ingest.tables.clock_columns import holds_dates_only, may_be_clock
 from trimtab_service.ingest.tables.headers import find_body
-from trimtab_service.ingest.tables.long import is_long_header, long_layout
+from trimtab_service.ingest.tables.long import is_long_header, long_columns
 from trimtab_service.ingest.tables.sheets import Body, Sheet
 from trimtab_service.ingest.tables.time_columns import TimeColumn, taken_by, time_at, time_columns, zone_of
 from trimtab_service.ingest.tables.wide import channels
@@ -159,7 +159,7 @@ def _is_historian_export(body: Body, at: Roles, times: list[TimeColumn], context
     )
     if has_points and body.keywords[at["sample_point"]] != "point":
         return False
-    if (long := long_layout(body, times, context)) and long.values:
+    if (long := long_columns(body, times, context)) and long.values:
         return True
     # A lab's own status column can look like a quality.
     has_quality = any("quality" in word for word in body.keywords)

@@ -17,8 +17,9 @@ def merge_columns(
     for column, tag in enumerate(tags):
         if (into := first.setdefault(tag, column)) != column:
             ours, theirs = values[:, into], values[:, column]
-            _report_conflicts(tag, int((np.abs(ours - theirs) > 0).sum()), context)
-            values[:, into] = np.where(np.isnan(theirs), ours, theirs)
+            differ = np.abs(ours - theirs) > 0
+            _report_conflicts(tag, int(differ.sum()), context)
+            values[:, into] = np.where(differ, np.nan, np.fmax(ours, theirs))
             silent[:, into] &= silent[:, column]
     columns = list(first.values())
     return tuple(first), values.take(columns, axis=1), silent.take(columns, axis=1)
@@ -29,7 +30,7 @@ def merge_targets(columns: list[list[Label | None]], context: Context) -> list[L
         return columns[0] if columns else None
     rows = [[label for label in row if label is not None] for row in zip(*columns, strict=True)]
     _report_conflicts(context.target, sum(len(set(row)) > 1 for row in rows), context)
-    return [row[-1] if row else None for row in rows]
+    return [row[0] if len(set(row)) == 1 else None for row in rows]
 
 
 def merge_events(rows: Ints, times: Ints, values: Floats) -> Ints:
@@ -40,5 +41,5 @@ def merge_events(rows: Ints, times: Ints, values: Floats) -> Ints:
 
 
 def _report_conflicts(tag: str, count: int, context: Context) -> None:
-    message = f"Two columns stand for {shown(tag)} and differ, so the later one was taken. Check `input.aliases`."
+    message = f"Two columns stand for {shown(tag)} and differ, so neither was taken. Check `input.aliases`."
     context.warn("alias_conflict", message, count)

@@ -29,13 +29,18 @@ _Judged = Callable[[], tuple[Ints, Floats]]
 """Gives each row's tag and value. It is seldom needed, and costs a pass over the table."""
 
 
-def long_flags(body: Body, spare: list[int], judged: _Judged, times: pl.Series, context: Context) -> list[Flags]:
+def long_flags(
+    body: Body, spare: list[int], judged: _Judged, times: pl.Series, context: Context, known: dict[int, Flags]
+) -> dict[int, Flags]:
     """The qualities of a table with a row for each reading. `spare` are the columns that have no other role."""
     if (declared := context.input.columns.quality) is not None:
         columns = [body.position(declared, "input.columns.quality")] if declared else []
-        return [meaning(body, c, judged, context) or Flags(body.columns[c]) for c in columns]
+        return {c: known.get(c) or meaning(body, c, judged, context) or Flags(body.columns[c]) for c in columns}
     usual = [c for c in spare if body.keywords[c] in names.QUALITY]
     alike = [c for c in spare if c not in usual and ABOUT_QUALITY.search(body.keywords[c])]
+    if known:
+        also = [] if isinstance(context.input.quality, tuple) else usual
+        return known | {c: found for c in also if (found := meaning(body, c, judged, context))}
     if isinstance(good := context.input.quality, tuple):
         ranked = [
             *usual,
@@ -44,12 +49,12 @@ def long_flags(body: Body, spare: list[int], judged: _Judged, times: pl.Series, 
         ]
         listed = [c for c in ranked if any(is_listed(code, good) for code in _codes(body, c))]
         if chosen := [*listed, *usual, *alike][:1]:
-            return [Flags(body.columns[chosen[0]])]
+            return {chosen[0]: Flags(body.columns[chosen[0]])}
     for columns in (usual, alike):
-        if flags := [found for c in columns if (found := meaning(body, c, judged, context))]:
+        if flags := {c: found for c in columns if (found := meaning(body, c, judged, context))}:
             return flags
     others = [] if usual or alike else [c for c in spare if not _HARMLESS.fullmatch(body.keywords[c])]
-    return [found for c in others if (found := _under_any_name(body, c, judged, times, context))]
+    return {c: found for c in others if (found := _under_any_name(body, c, judged, times, context))}
 
 
 def _codes(body: Body, column: int) -> list[str]:
@@ -93,8 +98,8 @@ def meaning(body: Body, column: int, judged: _Judged, context: Context, word: st
         holds != "number" and "" in codes and (codes[0] == "" or (is_short(codes) and not _shown_good(cells, judged)))
     )
     if is_worded or is_marked or (holds == "number" and context.input.quality and is_short(codes)):
-        return Flags(cells.replace("NULL", None))
-    if shown := _by_evidence(body, column, judged, context):
+        return Flags.of(cells)
+    if shown := _by_evidence(cells, judged):
         return shown
     is_strict = is_usual and not word.endswith("status")
     if is_strict and (not is_short(codes) or len(cells) < 4 or codes[0].upper() in ("G", "B", "U")):
@@ -128,10 +133,10 @@ def _under_any_name(body: Body, column: int, judged: _Judged, times: pl.Series, 
     own = body.codes(column)
     if behaviour.determines(judged()[0], own):
         # In a single scan, each tag has one of anything.
-        return _by_evidence(body, column, judged, context) if sorted(codes) == ["false", "true"] else None
+        return _by_evidence(cells, judged) if sorted(codes) == ["false", "true"] else None
     if body.holds(column) != "number" and holds_quality_words(body, column) and any(map(str.isalpha, codes)):
         return Flags(cells)
-    if shown := _by_evidence(body, column, judged, context):
+    if shown := _by_evidence(cells, judged):
         return shown
     if context.input.quality and "192" in codes:
         return Flags(cells)
@@ -158,13 +163,9 @@ def _shown_good(cells: pl.Series, judged: _Judged) -> str | None:
     return None if has_true_zeros else str(kinds[live[0]]).strip()
 
 
-def _by_evidence(body: Body, column: int, judged: _Judged, context: Context) -> Flags | None:
-    good = _shown_good(body.columns[column], judged)
-    if good is None:
-        return None
-    message = f"In the column {names.shown(body.names[column])}, only {names.shown(good)} stands beside real readings"
-    context.warn("quality_assumed", f"{message}, so it was taken to mean good. Set `input.quality` to confirm that.")
-    return Flags(body.columns[column], (good,))
+def _by_evidence(cells: pl.Series, judged: _Judged) -> Flags | None:
+    good = _shown_good(cells, judged)
+    return None if good is None else Flags(cells, (good,))
 
 
 def _unknown_codes(body: Body, column: int, codes: list[str]) -> InputError:

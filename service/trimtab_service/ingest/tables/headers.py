@@ -21,7 +21,7 @@ _FIX = "set `input.header_row` to the number of its line"
 
 def find_body(sheet: Sheet, context: Context, is_header: Callable[[list[str]], bool]) -> Body:
     """The table in a sheet. `is_header` knows a header by its keywords; failing that, it is found by its shape."""
-    declared = context.input.header_row
+    declared = 1 if sheet.has_keys else context.input.header_row
     if declared:
         sheet = sheet.with_head_from(declared)
     head = sheet.head

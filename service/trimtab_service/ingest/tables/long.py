@@ -2,19 +2,18 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import reduce
 from itertools import permutations
 
 import numpy as np
 import polars as pl
 
-from trimtab.base.arrays import Floats, Ints
+from trimtab.base.arrays import Ints
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.tables import behaviour
-from trimtab_service.ingest.tables.events import Log
-from trimtab_service.ingest.tables.flags import ABOUT_QUALITY, long_flags
+from trimtab_service.ingest.tables.flags import ABOUT_QUALITY
 from trimtab_service.ingest.tables.keys import NARROW, KeySearch
 from trimtab_service.ingest.tables.sheets import Body
 from trimtab_service.ingest.tables.time_columns import TimeColumn, main_time, taken_by
@@ -24,13 +23,25 @@ _NO_SOURCE = ("metric", "parameter", "channel", "key", "displayname")
 
 
 @dataclass(frozen=True)
-class LongLayout:
+class LongColumns:
     keys: list[int]
     """Together they name the tag, the sources first."""
     values: list[int]
     """A row has its value in one of these. Empty if there is no telling which of several columns is the value."""
     is_source: bool = False
     """The keys only name a source, which has a column for each of its tags."""
+
+    def tags_in(self, body: Body) -> pl.Series:
+        if len(self.keys) == 1:
+            return body.columns[self.keys[0]]
+        parts = (body.columns[c].str.strip_chars() for c in self.keys)
+        return reduce(lambda left, right: (left + "." + right).fill_null(right), parts)
+
+    def values_in(self, body: Body) -> pl.Series:
+        values = body.columns[self.values[0]]
+        for column in self.values[1:]:
+            values = values.zip_with(pl.Series(body.blanks(column)), body.columns[column])
+        return values
 
 
 def is_long_header(keywords: list[str], context: Context) -> bool:
@@ -42,7 +53,7 @@ def is_long_header(keywords: list[str], context: Context) -> bool:
     return names.find(keywords, tags) is not None and names.find(keywords, values) is not None
 
 
-def long_layout(body: Body, times: list[TimeColumn], context: Context) -> LongLayout | None:
+def long_columns(body: Body, times: list[TimeColumn], context: Context) -> LongColumns | None:
     """None for a table with a column for each tag."""
     return _Search(body, times, context).layout()
 
@@ -67,12 +78,12 @@ class _Search:
         self.numbers = [c for c in plain if body.holds(c) == "number" and c not in self.declared.values()]
         self.texts = [c for c in plain if body.holds(c) == "text" and c not in self.declared.values()]
 
-    def layout(self) -> LongLayout | None:
+    def layout(self) -> LongColumns | None:
         value = self.declared.get("value", names.find(self.words, names.VALUE))
         if "value" not in self.declared and value is not None and self.words.count(self.words[value]) > 1:
             return None
         if not self.declared.keys() & {"tag", "value"} and (source := self._source_of_columns()) is not None:
-            return LongLayout([source], [], is_source=True)
+            return LongColumns([source], [], is_source=True)
         tag = self._named_tag(value)
         if value is None and self.names_a_tag and "tag" not in self.declared:
             return None
@@ -86,7 +97,7 @@ class _Search:
         keys = self._with_sources(tag, value)
         values = self._values(keys, value)
         is_keyed = "tag" in self.declared or (bool(self.times) and self._tells_rows_apart(tag))
-        return LongLayout(keys, values) if values or is_keyed else None
+        return LongColumns(keys, values) if values or is_keyed else None
 
     def _moments(self) -> Ints:
         return behaviour.codes_of(main_time(self.body, self.times).cells)
@@ -98,11 +109,18 @@ class _Search:
     def _source_of_columns(self) -> int | None:
         """With `p1.temp` among the features, a column that holds p1 is a source if `temp` is a column too."""
         if "source" in self.declared:
-            has_tags = names.find(self.words, (*names.TAG, *names.VALUE)) is not None or any(
-                map(self._tells_rows_apart, self.texts if self.times else ())
+            source = self.declared["source"]
+            # A well has a name beside its code.
+            others = [c for c in self.free if c != source and not (c in self.texts and self._is_twin(c, source))]
+            has_tags = any(self.words[c] in (*names.TAG, *names.VALUE) for c in others) or any(
+                self._tells_rows_apart(c) for c in others if self.times and c in self.texts
             )
-            return None if has_tags and not self._prefixes_columns(self.declared["source"]) else self.declared["source"]
+            return None if has_tags and not self._prefixes_columns(source) else source
         return next((c for c in self.texts[:NARROW] if self._prefixes_columns(c)), None)
+
+    def _is_twin(self, column: int, source: int) -> bool:
+        ours, theirs = self.body.codes(column), self.body.codes(source)
+        return behaviour.count(theirs) > 1 and behaviour.determines(theirs, ours) and len(self.numbers) > 0
 
     def _prefixes_columns(self, column: int) -> bool:
         cells = set(self.body.sample(column, 10))
@@ -183,44 +201,3 @@ class _Search:
             if is_filled.any() and is_empty[is_filled].all() and is_free and (is_alike or is_other_tags):
                 found.append(column)
         return found
-
-
-def as_log(body: Body, layout: LongLayout, times: list[TimeColumn], context: Context) -> Log:
-    if not times:
-        message = "The table has a row for each reading, but no time column. Set `input.time_column`."
-        raise InputError(message, setting="input.time_column")
-    key_names = names.listed(body.names[c] for c in layout.keys)
-    if not layout.values:
-        raise InputError(
-            f"Rows that share a time differ in {key_names}. If that names their tag, set `input.columns.value` to the "
-            "column that holds the readings. If it names a source with a column for each tag, "
-            "set `input.columns.source`.",
-            setting="input.columns.value",
-        )
-    tags = (
-        reduce(
-            lambda left, right: (left + "." + right).fill_null(right),
-            (body.columns[c].str.strip_chars() for c in layout.keys),
-        )
-        if len(layout.keys) > 1
-        else body.columns[layout.keys[0]]
-    )
-    if (
-        len(layout.keys) > 1
-        and not context.input.columns.source
-        and not any(map(context.knows, tags.drop_nulls().head(100)))
-    ):
-        message = f"It takes {key_names} to tell the readings apart, so tags are named like {names.shown(tags[0])}."
-        context.warn("shared_field", f"{message} List those in `features`, or set `input.columns.source`.")
-    values = body.columns[layout.values[0]]
-    for column in layout.values[1:]:
-        values = values.zip_with(pl.Series(body.blanks(column)), body.columns[column])
-
-    @cache
-    def judged() -> tuple[Ints, Floats]:
-        return behaviour.codes_of(tags), behaviour.amounts(values)
-
-    used = {*layout.keys, *layout.values, *taken_by(times)}
-    spare = [c for c, name in enumerate(body.names) if name and c not in used]
-    stamps: pl.Series = main_time(body, times).cells
-    return Log(tags, stamps, values, long_flags(body, spare, judged, stamps, context), body.place)

@@ -1,4 +1,4 @@
-"""Sheets to readings."""
+"""A table to readings, by the layout that was inferred for it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,13 +14,13 @@ from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.results import read_targets
 from trimtab_service.ingest.tables.aliases import merge_columns, merge_targets
-from trimtab_service.ingest.tables.column_names import check_names
 from trimtab_service.ingest.tables.events import Log, read_events, report_comments
 from trimtab_service.ingest.tables.headers import find_body
-from trimtab_service.ingest.tables.long import as_log, is_long_header, long_layout
-from trimtab_service.ingest.tables.sheets import VALUED, Body, Sheet, kind
-from trimtab_service.ingest.tables.time_columns import TimeColumn, main_time, spells_dates, time_columns, zone_of
-from trimtab_service.ingest.tables.wide import Channel, channels
+from trimtab_service.ingest.tables.layout import LongLayout, infer_layout
+from trimtab_service.ingest.tables.long import is_long_header
+from trimtab_service.ingest.tables.sheets import Body, Sheet
+from trimtab_service.ingest.tables.time_columns import TimeColumn, spells_dates
+from trimtab_service.ingest.tables.wide import Channel
 from trimtab_service.ingest.values.categories import coded_text
 from trimtab_service.ingest.values.cells import Cells, text_cells
 from trimtab_service.ingest.values.dates import NONE
@@ -30,48 +30,29 @@ from trimtab_service.ingest.values.times import FIX, read_clocks
 from trimtab_service.ingest.values.units import bare_text, is_quantity
 
 
-def choose_sheet(sheets: list[Sheet], context: Context) -> Sheet:
-    """The sheet that names the most known tags, or else the first with a fair share of the numbers and times."""
-    if len(sheets) == 1:
-        return sheets[0]
-    valued = [sum(kind(cell) in VALUED for row in sheet.head for cell in row) for sheet in sheets]
-    tables = [sheet for sheet, count in zip(sheets, valued, strict=True) if 4 * count >= max(valued)]
-    chosen = max(tables, key=lambda sheet: len({cell for row in sheet.head for cell in row if context.knows(cell)}))
-    others = [sheet.name for sheet, count in zip(sheets, valued, strict=True) if count and sheet is not chosen]
-    message = f"Only the sheet {names.shown(chosen.name)} was read, not {names.listed(others)}."
-    context.warn("other_sheets", message, len(others))
-    return chosen
-
-
 def read_sheet(sheet: Sheet, context: Context) -> Readings:
     return read_body(find_body(sheet, context, lambda keywords: is_long_header(keywords, context)), context)
 
 
 def read_body(body: Body, context: Context) -> Readings:
-    times = time_columns(body, context)
-    if not times and context.input.time_column is None:
-        _refuse_sideways(body)
-    if times:
-        context = context.in_zone(zone_of(body, main_time(body, times), context))
-    long = long_layout(body, times, context)
-    if long and not (long.is_source and times):
-        body.check_width()
-        return read_events(as_log(body, long, times, context), context)
-    source = long.keys[0] if long else None
-    found = channels(body, times, context, source)
-    check_names([channel.name for channel in found], len(body.lines), context, in_file=not body.sheet.is_json)
-    if long or len({channel.time.position for channel in found if channel.time}) > 1:
-        return _read_stacked(body, found, source, context)
+    layout = infer_layout(body, context)
+    context = context.in_zone(layout.zone)
+    if isinstance(layout, LongLayout):
+        return _read_long(body, layout, context)
+    found = layout.channels
+    if layout.source is not None or len({channel.time.position for channel in found if channel.time}) > 1:
+        return _read_stacked(body, found, layout.source, context)
     return _read_wide(body, found, found[0].time, context)
 
 
-def _refuse_sideways(body: Body) -> None:
-    filled = sum(map(bool, body.sheet.row(int(body.lines[0]))))
-    for index, row in enumerate(body.sheet.head[: int(body.lines[0]) + 1]):
-        if sum(kind(cell) == "time" for cell in row) >= max(filled - 2, 2):
-            raise InputError(
-                f"The times run across {body.sheet.line(index)}. Transpose the table to a row for each time."
-            )
+def _read_long(body: Body, layout: LongLayout, context: Context) -> Events:
+    keys, tags = layout.columns.keys, layout.columns.tags_in(body)
+    if len(keys) > 1 and not context.input.columns.source and not any(map(context.knows, tags.drop_nulls().head(100))):
+        key_names = names.listed(body.names[c] for c in keys)
+        message = f"It takes {key_names} to tell the readings apart, so tags are named like {names.shown(tags[0])}."
+        context.warn("shared_field", f"{message} List those in `features`, or set `input.columns.source`.")
+    values, flags = layout.columns.values_in(body), list(layout.flags.values())
+    return read_events(Log(tags, layout.time.cells, values, flags, body.place), context)
 
 
 def make_table(
@@ -119,10 +100,10 @@ def _read_wide(body: Body, found: list[Channel], time: TimeColumn | None, contex
     verdicts: dict[int, Bools] = {}
 
     def flagged(channel: Channel) -> Bools:
-        for cells, scheme in channel.flags:
+        for cells, scheme in channel.flags.values():
             if id(cells) not in verdicts:
                 verdicts[id(cells)] = unusable(Flags(kept(pl.Series(cells)), scheme), context, body.place)
-        return reduce(np.logical_or, (verdicts[id(cells)] for cells, _ in channel.flags))
+        return reduce(np.logical_or, (verdicts[id(cells)] for cells, _ in channel.flags.values()))
 
     inputs = [channel for channel in found if channel.tag != context.target]
     cells = text_cells([kept(_as_numbers(body, each, context)) for each in inputs], context, body.place)
@@ -157,24 +138,9 @@ def _row_times(body: Body, time: TimeColumn, context: Context) -> Ints | None:
         message = f"{clocks.complaint(0)}, so the rows were taken in order, without times. {FIX}"
         context.warn("no_times", message)
         return None
-    _refuse_second_table(body, time, clocks.readable)
+    clocks.require_most()
     clocks.report(context)
     return clocks.utc(context, np.zeros(len(body.lines), np.int64))
-
-
-def _refuse_second_table(body: Body, time: TimeColumn, readable: Bools) -> None:
-    """Other names halfway down mean that the numbers below them belong to other tags."""
-    heading = {names.folded(cell) for row in body.sheet.head[: int(body.lines[0])] for cell in row}
-    last = len(readable) - int(readable[::-1].argmax())
-    for row in np.flatnonzero(~readable[:last])[:100].tolist():
-        cells = [names.tidy(cell) for cell in body.sheet.row(int(body.lines[row]))]
-        stamp = cells[time.position]
-        words = [(cell, name) for cell, name in zip(cells, body.names, strict=True) if cell and name and cell != stamp]
-        is_names = names.keyword(stamp) in ("", *names.TIME) and all(kind(cell) == "text" for cell, _ in words)
-        is_full = len(words) >= sum(map(bool, body.names)) - 1
-        renames = any(names.folded(cell) != names.folded(name) for cell, name in words)
-        if is_names and is_full and renames and (stamp or not heading.issuperset(map(names.folded, cells))):
-            raise InputError(f"A second table starts in {body.place(row)}. Send each table on its own.")
 
 
 def _read_stacked(body: Body, found: list[Channel], source: int | None, context: Context) -> Events:
@@ -189,10 +155,11 @@ def _read_stacked(body: Body, found: list[Channel], source: int | None, context:
         tags.append(name if source is None else body.columns[source].gather(filled).str.strip_chars() + "." + name)
         times.append(channel.time.cells.gather(filled))
         values.append(cells.gather(filled))
-        flags.append(pl.Series(channel.flags[0].cells).gather(filled) if channel.flags else tags[-1].clear(len(filled)))
+        own = next(iter(channel.flags.values()), None)
+        flags.append(pl.Series(own.cells).gather(filled) if own else tags[-1].clear(len(filled)))
         rows.append(filled.to_numpy())
     row_of = np.concatenate(rows)
-    schemes = {each.scheme for channel in found for each in channel.flags}
+    schemes = {each.scheme for channel in found for each in channel.flags.values()}
     quality = [Flags(pl.concat(flags), schemes.pop() if len(schemes) == 1 else None)] if schemes else []
 
     def place(index: int) -> str:

@@ -45,8 +45,12 @@ class Sheet:
     semicolons: bool = False
     name: str = ""
     is_json: bool = False
+    has_keys: bool = False
+    """The format itself names the columns, and row 0 holds those names."""
     preamble: int = 0
     """How many rows are known to come before the data."""
+    sequels: tuple[tuple["Sheet", Ints], ...] = ()
+    """The sheets whose rows were put below its own, and which of their rows."""
 
     def row(self, index: int) -> list[str]:
         return [(cell or "").strip() for cell in self.cells.row(index)]
@@ -72,7 +76,11 @@ class Sheet:
         return "text" in kinds and "time" not in kinds
 
     def line(self, index: int) -> str:
-        if self.is_json:
+        end = self.cells.height
+        for sheet, rows in reversed(self.sequels):
+            if index >= (end := end - len(rows)):
+                return sheet.line(int(rows[index - end]))
+        if self.has_keys:
             return f"row {index}"
         return f"row {index + 1} of sheet {names.shown(self.name)}" if self.name else f"line {index + 1}"
 

@@ -4,13 +4,16 @@ import re
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 
+import numpy as np
 import polars as pl
 
+from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.tables import clock_columns
 from trimtab_service.ingest.tables.date_parts import date_from_parts
 from trimtab_service.ingest.tables.sheets import Body
+from trimtab_service.ingest.values.dates import MINUTE, NONE
 from trimtab_service.ingest.values.patterns import by_pattern
 from trimtab_service.ingest.values.spellings import resembles_time
 from trimtab_service.ingest.values.stated_zones import ABBREVIATIONS, stated_zone
@@ -34,6 +37,8 @@ class TimeColumn:
     positions: tuple[int, ...]
     """The date's column first, then those of its other parts, such as the time of day."""
     cells: pl.Series
+    is_main: bool = False
+    """Earlier deliveries have shown it to be the rows' own."""
 
     @property
     def position(self) -> int:
@@ -186,12 +191,39 @@ def zone_of(body: Body, time: TimeColumn, context: Context) -> tzinfo | None:
 
 
 def main_time(body: Body, times: list[TimeColumn]) -> TimeColumn:
-    """Of several times for one row, one that moves with the rows: the one with the most usual name, or the first."""
-    if len(times) > 1:
-        counts = [time.cells.n_unique() for time in times]
-        times = [
-            time
-            for time, count in zip(times, counts, strict=True)
-            if 2 * count > max(counts) or body.keywords[time.position] in _ONLY_TIME
-        ]
-    return times[names.find([body.keywords[time.position] for time in times], names.TIME) or 0]
+    """Of several times for one row, one that moves with the rows and has the most usual name."""
+    return _likeliest(body, times)[0]
+
+
+def _likeliest(body: Body, times: list[TimeColumn]) -> list[TimeColumn]:
+    if len(times := [time for time in times if time.is_main] or times) == 1:
+        return times
+    counts = [time.cells.n_unique() for time in times]
+    times = [
+        time
+        for time, count in zip(times, counts, strict=True)
+        if 2 * count > max(counts) or body.keywords[time.position] in _ONLY_TIME
+    ]
+    named = names.find([body.keywords[time.position] for time in times], names.TIME)
+    return times if named is None else [times[named]]
+
+
+def refuse_rival_times(body: Body, times: list[TimeColumn], context: Context) -> None:
+    """A period's start and its end are equally likely, and the choice moves every row."""
+    first, *rivals = _likeliest(body, times)
+    for rival in rivals:
+        both = read_clocks(
+            pl.concat([first.cells, rival.cells]), context.muted(), lambda row: body.place(row % len(body.lines))
+        )
+        states_zone = (both.offsets != NONE).reshape(2, -1).any(axis=1)
+        if states_zone[0] != states_zone[1] or zone_of(body, first, context) != zone_of(body, rival, context):
+            continue  # The same times on two clocks.
+        ours, theirs = both.micros.reshape(2, -1)[:, both.readable.reshape(2, -1).all(axis=0)]
+        steps = np.diff(np.unique(ours))
+        if len(ours) and np.median(np.abs(ours - theirs)) >= (np.median(steps) if len(steps) else MINUTE):
+            either = " or ".join(names.shown(body.names[time.position]) for time in (first, rival))
+            raise InputError(
+                f"The rows' times could be those in {either}. Set `input.time_column` to the one at which the readings "
+                "were known, which for an average is the end of its period.",
+                setting="input.time_column",
+            )

@@ -1,6 +1,7 @@
 """A table with a column for each tag: which time and which quality belong to each."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,7 +13,7 @@ from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.tables import flags
 from trimtab_service.ingest.tables.sheets import Body
 from trimtab_service.ingest.tables.time_columns import TimeColumn, main_time, taken_by
-from trimtab_service.ingest.values.quality import Flags
+from trimtab_service.ingest.values.quality import Flags, Scheme
 from trimtab_service.ingest.values.times import read_clocks
 
 _SUFFIX = re.compile(r"(.+?)[ ._:/-]+[(\[]?(time(?: ?stamp)?|date ?time|valuey?)[)\]]?", re.IGNORECASE)
@@ -33,7 +34,8 @@ class Channel:
     tag: str
     position: int
     time: TimeColumn | None
-    flags: list[Flags] = field(default_factory=list)
+    flags: dict[int, Flags] = field(default_factory=dict)
+    """By their column."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,19 @@ class _Judge:
     """The folded name of the tag that its own name holds, if it does."""
 
 
-def channels(body: Body, times: list[TimeColumn], context: Context, source: int | None = None) -> list[Channel]:
-    """The tags of a wide table, each with its times and its quality."""
+def channels(
+    body: Body,
+    times: list[TimeColumn],
+    context: Context,
+    source: int | None = None,
+    qualities: dict[int, Scheme] | None = None,
+) -> list[Channel]:
+    """The tags of a wide table, each with its times and its quality. `qualities` are those that are known already."""
+    known = {column: Flags.of(body.columns[column], scheme) for column, scheme in (qualities or {}).items()}
     taken = taken_by(times) | {source}
     used = [c for c, name in enumerate(body.names) if c not in taken and (name or body.holds(c) != "blank")]
-    judges = _judges(body, used, context)
-    values = sorted(set(used) - {judge.position for judge in judges})
+    judges = _judges(body, used, known, context)
+    values = _without_namesakes(body, sorted(set(used) - {judge.position for judge in judges}), context)
     own_time = _own_times(body, values, times, context)
     is_paired = len({time.position for time in own_time.values() if time}) > 1
     found = []
@@ -72,8 +81,19 @@ def channels(body: Body, times: list[TimeColumn], context: Context, source: int 
             context.warn("unnamed_column", f"Column {column + 1} has no name, so it was left out.")
     body.check_width(max((channel.position + 1 for channel in found), default=0))
     for judge in judges:
-        _attach(body, judge, found, context, alone=len(judges) == 1)
+        _attach(body, judge, found, known, context, alone=len(judges) == 1)
     return found
+
+
+def _without_namesakes(body: Body, columns: list[int], context: Context) -> list[int]:
+    """Columns of text are left out anyway, so it does not matter that two have one name."""
+    counts = Counter(names.folded(body.names[c]) for c in columns if body.names[c])
+    shared = [c for c in columns if counts[names.folded(body.names[c])] > 1 and body.keywords[c] not in names.VALUE]
+    texts = [c for c in shared if body.holds(c) in ("text", "blank")]
+    texts = [c for c in texts if context.tag(body.names[c]) not in (context.target, *context.categories)]
+    message = f"Left out for holding text and no numbers: {names.listed(body.names[c] for c in texts)}."
+    context.warn("text_column", message, len(texts))
+    return [c for c in columns if c not in texts]
 
 
 def _stem(name: str) -> str:
@@ -86,7 +106,7 @@ def _without_value(name: str) -> str:
     return _stem(name) if "value" in name[len(_stem(name)) :].lower() else name
 
 
-def _judges(body: Body, columns: list[int], context: Context) -> list[_Judge]:
+def _judges(body: Body, columns: list[int], known: dict[int, Flags], context: Context) -> list[_Judge]:
     declared = context.input.columns.quality
     if declared is False:
         return []
@@ -109,7 +129,8 @@ def _judges(body: Body, columns: list[int], context: Context) -> list[_Judge]:
     return [
         judge
         for judge in named
-        if _is_quality(body, judge, not judge.tag and unattached.count(judge.word) > 1, context)
+        if judge.position in known
+        or _is_quality(body, judge, not judge.tag and unattached.count(judge.word) > 1, context)
     ]
 
 
@@ -145,7 +166,9 @@ def _has_other_codes(cells: list[str], word: str, context: Context) -> bool:
     )
 
 
-def _attach(body: Body, judge: _Judge, found: list[Channel], context: Context, *, alone: bool) -> None:
+def _attach(
+    body: Body, judge: _Judge, found: list[Channel], known: dict[int, Flags], context: Context, *, alone: bool
+) -> None:
     if judge.tag:
         judged = [
             channel
@@ -162,9 +185,9 @@ def _attach(body: Body, judge: _Judge, found: list[Channel], context: Context, *
         nearest = [channel for channel in judged if channel.position < judge.position] or judged
         return np.zeros(len(body.lines), np.int64), body.amounts(nearest[-1].position)
 
-    if meaning := flags.meaning(body, judge.position, readings, context, judge.word):
+    if meaning := known.get(judge.position) or flags.meaning(body, judge.position, readings, context, judge.word):
         for channel in judged:
-            channel.flags.append(meaning)
+            channel.flags[judge.position] = meaning
     if not judge.tag and alone:
         context.found.quality_columns.append(body.names[judge.position])
 
@@ -188,13 +211,13 @@ def _own_times(
     led = [(main_time(body, run), columns) for run, columns in groups if run and columns]
     main = main_time(body, times)
     own: dict[int, TimeColumn | None] = dict.fromkeys(values, main)
-    if any(_has_own_tags(body, time, columns, led[0][0], context) for time, columns in led[1:]):
+    if not main.is_main and any(_has_own_tags(body, time, columns, led[0][0], context) for time, columns in led[1:]):
         return own | {column: time for time, columns in led for column in columns}
     others = [body.names[time.position] for time in times if time is not main]
     message = (
         f"The rows' times were taken from {names.shown(body.names[main.position])}, not {names.listed(others, 3)}."
     )
-    context.warn("other_times", f"{message} Set `input.time_column` to confirm that.")
+    context.warn("other_times", message)
     return own
 
 

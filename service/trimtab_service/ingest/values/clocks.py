@@ -19,7 +19,7 @@ def clock_texts(cells: Sequence[str]) -> dict[str, str] | None:
     """A column's different cells, each as h:mm:ss. None unless most of them are times of day, in one spelling."""
     readings = [read(cells) for read in (_as_day_fractions, _as_digits, _as_decimals, _as_marked)]
     best = max(readings, key=len)
-    return best if len(best) >= 0.75 * len(cells) and best else None
+    return best if len(best) >= 0.75 * len(set(cells)) and best else None
 
 
 def _clock(hour: str, minute: str, second: str = "00") -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from trimtab.base.arrays import Bools
 from trimtab.base.errors import InputError
@@ -49,6 +50,11 @@ class Flags(NamedTuple):
 
     cells: Column
     scheme: Scheme = None
+
+    @classmethod
+    def of(cls, cells: pl.Series, scheme: Scheme = None) -> "Flags":
+        """SQL tools spell out a status that was left empty."""
+        return cls(cells.replace("NULL", None), scheme)
 
 
 def is_quality_word(text: str) -> bool:

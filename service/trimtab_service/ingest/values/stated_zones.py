@@ -68,5 +68,5 @@ def _check_abbreviation(mark: str, text: str, context: Context) -> None:
         message = f"{shown(text)} says that the times are {mark}, which {context.zone} is not. Change `input.timezone`."
         raise InputError(message, setting="input.timezone")
     if len(offsets) > 1 and sum(word in ABBREVIATIONS for word in re.findall("[A-Z]+", text)) == 1:
-        message = f"The times are headed {mark}, and were taken to follow the clock changes of {context.zone}."
-        context.warn("zone_name", f"{message} If they do not, set `input.timezone` to a fixed zone such as Etc/GMT+5.")
+        message = f"The times are headed {mark}, but `input.timezone` puts them on the clocks of {context.zone}."
+        context.warn("zone_name", f"{message} If they never change, set it to a fixed zone such as Etc/GMT+5.")

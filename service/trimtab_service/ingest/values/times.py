@@ -85,6 +85,14 @@ class Clocks:
             if 2 * len(alike) > len(some):
                 raise InputError(f"{self.complaint(alike[0])}. {FIX}", setting="input.time_format")
 
+    def require_most(self) -> None:
+        """Where most filled cells are no times, those that pass for one have probably been misread too."""
+        lost = np.flatnonzero(~self.readable)
+        some = [index for index in lost[:: -(-len(lost) // 20) or 1].tolist() if not is_blank(self.cells[index])]
+        if len(lost) > max(2 * self.readable.sum(), 10) and len(some) > 5:
+            message = f"{self.complaint(some[0])}, and most rows are like it. {FIX}"
+            raise InputError(message, setting="input.time_format")
+
     def report(self, context: Context) -> None:
         lost = ~self.readable
         if lost.any():

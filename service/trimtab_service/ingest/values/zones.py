@@ -68,12 +68,14 @@ def to_utc(clocks: Ints, zone: tzinfo, series: Ints | None, context: Context) ->
         row = int(np.flatnonzero(left)[clocks[left].argmin()])
         night, length = left & (clocks < clocks[row] + DAY), int(before[row] - after[row])
         second, open_ = _passes(clocks, night, series, length)
-        times[second] += length
+        is_open = bool(open_[night].all())
+        # A tag that changed once, while the others show both passes, had its new value by the second at the latest.
+        times[second if is_open else second | open_] += length
         repeat = Repeat(
             change=_end_of_repeat(int(clocks[row]), length, zone) - int(before[row]),
             length=length,
             open_times=times[open_],
-            is_open=bool(open_[night].all()),
+            is_open=is_open,
             doubt=f"The clocks of {zone} showed {_text(clocks[open_.argmax()])} twice, and either could be meant.",
         )
         context.found.repeats.append(repeat)
