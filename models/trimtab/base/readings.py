@@ -83,6 +83,8 @@ class LabResult:
     units: str | None = None
     day: int | None = None
     """For a sample that has a date but no time of day: the midnight at which that date began."""
+    hour_repeats: bool = False
+    """The clocks showed its sample time twice, and nothing says which is meant. `sampled_at` is the first."""
     from_file: bool = False
     """It is a line of a lab's or a historian's export. Those are sent again and again, so it may be out of date."""
 

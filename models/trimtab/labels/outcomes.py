@@ -15,6 +15,7 @@ TOO_OLD = "too_old"
 PENDING = "pending"
 NOT_FINAL = "not_final"
 NO_CLOCK = "no_clock"
+HOUR_REPEATS = "hour_repeats"
 REPEAT = "repeat"
 ID_IN_DOUBT = "id_in_doubt"
 OTHER_ANALYSIS = "other_analysis"
@@ -23,7 +24,7 @@ OTHER_UNITS = "other_units"
 SUPERSEDED = "superseded"
 
 FOREIGN = (OTHER_ANALYSIS, OTHER_POINT, OTHER_UNITS)
-SET_ASIDE = (NOT_FINAL, NO_CLOCK, REPEAT, ID_IN_DOUBT, *FOREIGN)
+SET_ASIDE = (NOT_FINAL, NO_CLOCK, HOUR_REPEATS, REPEAT, ID_IN_DOUBT, *FOREIGN)
 """Kept unlearned until a person, a setting or the lab's next word decides."""
 
 _MEANINGS = {
@@ -34,6 +35,8 @@ _MEANINGS = {
     NOT_FINAL: "has a status that does not mean final; release it, or name the lab's words in `labels.accept`",
     NO_CLOCK: "has a date but no time of day; say when samples are taken in `labels.sample_time`, or set "
     "`labels.window` to 1d if each covers its whole day",
+    HOUR_REPEATS: "was sampled in the hour that the clocks showed twice; release it if that was the first time, or "
+    "else discard it and send it with its offset",
     REPEAT: "repeats what was said of its sample before a correction; release it to undo that correction",
     ID_IN_DOUBT: "has the id of an earlier sample but another time; release it as a sample of its own, and discard "
     "the earlier one if it corrects that",
@@ -85,7 +88,9 @@ def unfit(result: LabResult, config: ModelConfig, released: bool = False) -> str
             return IMPOSSIBLE
     if config.transform == "log" and float(result.value) <= 0:
         return NOT_POSITIVE
-    return None if released or is_final(result.status, config.labels) else NOT_FINAL
+    if not (released or is_final(result.status, config.labels)):
+        return NOT_FINAL
+    return HOUR_REPEATS if result.hour_repeats and not released else None
 
 
 def is_too_old(sampled_at: int | None, now: int | None, config: ModelConfig) -> bool:

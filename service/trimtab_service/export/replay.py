@@ -144,10 +144,11 @@ def _lab_line(result: LabResult, config: ModelConfig, to_a_feed: bool, zoned: bo
     value, sampled = result.value, spelled(result.sampled_at)
     if result.qualifier in ("<", ">") and value is not None:
         value = f"{result.qualifier}{class_key(value)}"
+    zone = ZoneInfo(config.input.timezone or "UTC")
     if result.day is not None:
-        sampled = (
-            datetime.fromtimestamp(result.day // SECOND, ZoneInfo(config.input.timezone or "UTC")).date().isoformat()
-        )
+        sampled = datetime.fromtimestamp(result.day // SECOND, zone).date().isoformat()
+    elif result.hour_repeats and result.sampled_at is not None and config.input.timezone:
+        sampled = f"{datetime.fromtimestamp(result.sampled_at // SECOND, zone):%Y-%m-%d %H:%M:%S}"
     details = {
         "analysis": result.analysis or config.target if to_a_feed else None,
         "sample_point": result.sample_point,

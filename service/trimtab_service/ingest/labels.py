@@ -139,6 +139,8 @@ def _read(data: bytes, context: Context, scope: Scope) -> LabelUpload:
         body, context = lab_body(choose_sheet(content, context), context)
         table, read = lab_table(body, context), partial(read_body, body)
     results = _of_export(read, context, scope) if table is None else read_lines(table, context, scope)
+    if unplaced := {time for hour in context.found.repeats for time in hour.open_times.tolist()}:
+        results = [replace(result, hour_repeats=result.sampled_at in unplaced) for result in results]
     return LabelUpload([replace(result, from_file=True) for result in results] if from_file else results)
 
 

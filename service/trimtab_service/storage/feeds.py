@@ -77,8 +77,8 @@ def results_by_keys(connection: Connection, feed_id: int, keys: Sequence[str]) -
     return sorted(found, key=lambda item: item.number)
 
 
-def add_results(connection: Connection, results: Sequence[FeedResult]) -> None:
-    sql.add_records(connection, lab_results, results)
+def add_results(connection: Connection, results: Sequence[FeedResult], replace: bool = False) -> None:
+    sql.add_records(connection, lab_results, results, replace)
 
 
 def results_after(

@@ -148,7 +148,7 @@ class Stood(NamedTuple):
     who: str | None
 
 
-_DETAILS = ("analysis", "sample_point", "status", "units", "day", "from_file")
+_DETAILS = ("analysis", "sample_point", "status", "units", "day", "hour_repeats", "from_file")
 
 
 @dataclass(slots=True)

@@ -6,9 +6,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.support.bench import Bench, FeedBench, post_batch, restarted
+from tests.support.bench import TESTER, Bench, FeedBench, post_batch, restarted
 from tests.support.exports import refusal
 from trimtab_service.api import posting
+from trimtab_service.core.admin.feeds import put_feed
 from trimtab_service.core.feeds.setup import Address
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.storage.rows import readings
@@ -89,6 +90,32 @@ def test_rows_that_came_before_the_zone_was_set_still_meet_their_samples(service
     model.configure(MODEL | {"input": {"timezone": ZONE}})
     model.label({"timestamp": "2025-03-04T05:00:00Z", "value": 1})
     assert stored(model)[model.labels()[0]["timestamp"]] == 6
+
+
+@pytest.mark.parametrize("shared", [False, True], ids=["own feed", "shared feed"])
+def test_results_that_came_before_the_zone_was_set_still_meet_their_rows(service, shared):
+    door, zoned = FeedBench(service) if shared else Bench(service, MODEL), {"input": {"timezone": "Etc/GMT-3"}}
+    models = [door.add(MODEL) if shared else door]
+    result = {"timestamp": "2025-03-04 09:00", "analysis": "Q", "value": 1}
+    door.label(result)
+    if shared:
+        put_feed(service, door.name, zoned, TESTER)
+    else:
+        door.configure(MODEL | zoned)
+    door.post([{"timestamp": f"2025-03-04T{hour:02}:00:00Z", "a": hour} for hour in range(12)])
+    door.label(result)
+    for model in [*models, *([door.add(MODEL)] if shared else [])]:
+        assert model.work()["feed"]["zoneless"] is False
+        assert [(label["timestamp"], label["row"]) for label in model.labels()] == [("2025-03-04T06:00:00Z", 6)]
+
+
+def test_a_sample_in_the_hour_that_repeats_is_set_aside(service):
+    model = Bench(service, MODEL | {"input": {"timezone": ZONE}})
+    model.post([{"timestamp": f"2025-10-26T{hour:02}:30:00Z", "a": hour} for hour in range(4)])
+    send_lab(model, "Sample No,Sampled,Q\nS1,2025-10-26 02:30,1\nS2,2025-10-26 03:30,2\n")
+    assert [(label["value"], label["outcome"]) for label in model.labels(held=True)] == [(1, "hour_repeats")]
+    send_lab(model, "Sample No,Sampled,Q\nS1,2025-10-26 02:30+01:00,1\n")
+    assert (model.labels(held=True), sorted(label["row"] for label in model.labels())) == ([], [1, 2])
 
 
 def local(moment):

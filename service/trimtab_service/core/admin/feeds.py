@@ -10,6 +10,7 @@ from trimtab.base.config import micros, validated
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.config import FeedConfig, parse_feed_config, reading_by
 from trimtab_service.core.feeds.locking import add_feed, lock_feed
+from trimtab_service.core.labels.time_zone import ZoneChange
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.locking import announce, lock_models_on, save
 from trimtab_service.core.log.lookup import find_feed
@@ -38,6 +39,7 @@ def put_feed(service: Service, name: str, given: Mapping[str, JsonValue], actor:
         if micros(old.input.interval) != micros(config.input.interval) and feed.stats.timestamped is not None:
             raise ConflictError("`input.interval` cannot change once a feed has data. Create another feed.")
         feeds.save(connection, feed, state)
+        ZoneChange(feed, old.input.timezone, config.input.timezone).move_kept_results(connection)
         for model in models.on_feed(connection, feed.id):
             models.interrupt(connection, model.id)
         readers = lock_models_on(connection, feed.id, service.now())

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -99,10 +99,11 @@ class Filing:
         stored = labels.in_log(self.locked.connection, self._model.id, self._model.stats.archived_through)
         self.rejoin([label for label in stored if label.set_aside_as is None])
 
-    def rejoin(self, stored: Sequence[StoredLabel]) -> None:
-        """Those that come out as they were are left alone."""
+    def rejoin(self, stored: Sequence[StoredLabel], moved: Callable[[LabResult], LabResult] = replace) -> None:
+        """Those that come out as they were are left alone. `moved` gives a result its new times."""
         histories = [
-            [stood._replace(result=placed(stood.result, self._config)) for stood in label.history] for label in stored
+            [stood._replace(result=placed(moved(stood.result), self._config)) for stood in label.history]
+            for label in stored
         ]
         index = self.index([history[-1].result for history in histories])
         for label, history in zip(stored, histories, strict=True):

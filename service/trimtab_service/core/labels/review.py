@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from trimtab.base.readings import class_key
-from trimtab.labels.outcomes import DISCARDED, MATCHED, NO_CLOCK, NOT_FINAL, meaning
+from trimtab.labels.outcomes import DISCARDED, MATCHED, NO_CLOCK, SET_ASIDE, meaning
 from trimtab_service.core.errors import ConflictError, NotFoundError
 from trimtab_service.core.labels.filing import filing_of
 from trimtab_service.core.labels.outcomes import outcomes_of
@@ -20,7 +20,7 @@ def can_decide(label: StoredLabel, release: bool) -> bool:
     """Any result can be discarded, so that it stays out whatever else changes. Only a doubt can be overruled."""
     if label.set_aside_as is not None:
         return True
-    return label.outcome in (MATCHED, DISCARDED, NOT_FINAL, NO_CLOCK) if release else label.value is not None
+    return label.outcome in (MATCHED, DISCARDED, *SET_ASIDE) if release else label.value is not None
 
 
 def review_label(service: Service, name: str, label_id: int, release: bool, actor: Actor) -> str:

@@ -6,6 +6,7 @@ from pydantic import JsonValue
 
 from trimtab.base.config import ModelConfig, Section, micros
 from trimtab_service.core.labels.judging_again import judge_again
+from trimtab_service.core.labels.time_zone import ZoneChange
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.lanes import Lanes, learning_settings
 from trimtab_service.core.log.locking import LockedModel
@@ -13,6 +14,7 @@ from trimtab_service.core.log.writer import RECONFIGURED
 from trimtab_service.core.models.releasing import stop_holding_back
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving.memory import store_memory
+from trimtab_service.storage import feeds
 
 Changes = dict[str, dict[str, JsonValue]]
 """For each dotted key, what it was changed `from` and `to`."""
@@ -36,7 +38,10 @@ def replace_settings(service: Service, locked: LockedModel, config: ModelConfig)
     """Only that: the caller sees to what must be learned again."""
     if changes := differences(locked.config, config):
         store_memory(service, locked)
+        old_zone = locked.config.input.timezone
         locked.set_config(config)
+        if "input.timezone" in changes and (feed := feeds.by_id(locked.connection, locked.model.feed_id)):
+            ZoneChange(feed, old_zone, config.input.timezone).move_labels(locked)
         _match_again_if_needed(locked, changes)
     return changes
 

@@ -12,6 +12,7 @@ from trimtab_service.core.log.spans import shown
 from trimtab_service.core.service import Service
 from trimtab_service.core.shapes.status import Counts, FeedFacts, ModelStatus, ShownExclusion
 from trimtab_service.core.warnings.attention import HEALTH, health, model_attention, stale_after_seconds
+from trimtab_service.ingest.memory import LayoutMemory
 from trimtab_service.storage import models
 from trimtab_service.storage.cache import RedisCache
 from trimtab_service.storage.records import ModelView
@@ -116,6 +117,7 @@ def _feed_facts(view: ModelView, now: int) -> FeedFacts:
         name=view.feed.name,
         tags=feed.tags,
         timestamped=feed.timestamped,
+        zoneless=LayoutMemory(feed.layout).zoned is False and not view.model.settings.input.timezone,
         first=shown(stats.first_place, stats.timestamped),
         last=shown(stats.last_place, stats.timestamped),
         spacing_seconds=feed.spacing / SECOND or None,

@@ -81,6 +81,8 @@ class FeedFacts(TypedDict):
     """Of the shared feed; null for a model with a feed of its own."""
     tags: list[str]
     timestamped: bool | None
+    zoneless: bool
+    """Its times came without a zone, and are shown as if they were UTC. Send further ones without a zone too."""
     first: Place
     last: Place
     spacing_seconds: float | None

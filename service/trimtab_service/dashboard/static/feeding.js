@@ -29,13 +29,14 @@ async function newestData({ name, config, feed }) {
   const newest = read.filter((tag) => placeOf(tag) === last);
   const timestamp = newest.length ? newest[0].timestamp : `${new Date().toISOString().slice(0, 16)}:00Z`;
   const readings = newest.length ? newest : (config.features ?? ["TI104", "FC017"]).map((name) => ({ name, value: 1 }));
+  const asSent = (time) => (feed.zoneless ? time.replace(/Z$/, "") : time);
   const row = {
-    ...(timestamp && { timestamp }),
+    ...(timestamp && { timestamp: asSent(timestamp) }),
     ...Object.fromEntries(readings.map(({ name, value, text }) => [name, text ?? value])),
   };
   const [label = { timestamp, row: feed.last, value: null, qualifier: "" }] = labels;
   const result = {
-    ...(label.timestamp ? { timestamp: label.timestamp } : { row: label.row }),
+    ...(label.timestamp ? { timestamp: asSent(label.timestamp) } : { row: label.row }),
     value: label.qualifier
       ? /[<>]/.test(label.qualifier)
         ? label.qualifier + label.value
