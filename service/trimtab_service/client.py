@@ -97,6 +97,10 @@ class Client:
         """Create a model, or replace its configuration."""
         return dict(self._call("PUT", _model(model), orjson.dumps(config)))
 
+    def create(self, model: str, config: Mapping[str, Any]) -> dict[str, Any]:
+        """Create a model. It is refused if there is one of that name."""
+        return dict(self._call("PUT", _model(model), orjson.dumps(config), False, {"If-None-Match": "*"}))
+
     def status(self, model: str, wait: float = 0) -> dict[str, Any]:
         """With `wait`, once the worker has caught up or that many seconds have passed."""
         return dict(self._call("GET", _model(model), wait=wait))
@@ -205,7 +209,15 @@ class Client:
         batch_id = batch_id or uuid.uuid4().hex
         return self._call("POST", f"{owner}/batches", _body(rows), batch_id=batch_id, **_sender(source, loaded))
 
-    def _call(self, method: str, path: str, body: bytes | None = None, retry: bool = True, **query: Any) -> Any:
+    def _call(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        retry: bool = True,
+        headers: Mapping[str, str] | None = None,
+        **query: Any,
+    ) -> Any:
         params = {key: str(value) for key, value in query.items() if value is not None}
         retrying = Retrying(
             retry=retry_if_exception(is_away),
@@ -213,11 +225,13 @@ class Client:
             stop=stop_before_delay(self._patience if retry else 0),
             reraise=True,
         )
-        return retrying(self._call_once, method, path.removesuffix("/"), body, params)
+        return retrying(self._call_once, method, path.removesuffix("/"), body, params, headers)
 
-    def _call_once(self, method: str, path: str, body: bytes | None, params: dict[str, str]) -> Any:
+    def _call_once(
+        self, method: str, path: str, body: bytes | None, params: dict[str, str], headers: Mapping[str, str] | None
+    ) -> Any:
         try:
-            reply = self._http.request(method, path, content=body, params=params)
+            reply = self._http.request(method, path, content=body, params=params, headers=headers)
         except httpx.TransportError as error:
             raise ServiceError(f"The service at {self._http.base_url} cannot be reached: {error}") from None
         if reply.is_success:

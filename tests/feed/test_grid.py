@@ -74,11 +74,12 @@ def test_order_does_not_matter_within_a_request_or_while_the_row_is_open():
     assert feeder.send([("b", 120, 12), ("b", 0, 10)]) == {0: [1, 10], 60: [2, 10], 120: [3, 12]}
 
 
-def test_a_late_reading_changes_no_closed_row_but_holds_for_the_next():
+def test_a_late_reading_amends_the_closed_row_and_holds_for_the_next():
     feeder = minutes()
     feeder.send([*scan(0, 1, 10), ("a", 180, 2)])
     assert feeder.send([("b", 30, 11)]) == {}
     assert feeder.warnings == {"late_reading": 1}
+    assert feeder.history() == {0: {"a": 1, "b": 10}, 60: {"a": 1, "b": 11}}
     assert feeder.send([("a", 240, 3)]) == {120: [1, 11]}
 
 
@@ -177,7 +178,8 @@ def feeds(draw):
     now, readings = 0, [(tag, 0, 1) for tag in "abc"]
     for tag, step, value in draw(st.lists(st.tuples(st.sampled_from("abc"), steps, values), min_size=5, max_size=40)):
         now += step
-        readings.append((tag, now, value))
+        # A good reading after a bad one of the same time amends its row, if that has closed.
+        readings.append((tag, now, None if (tag, now, None) in readings else value))
     return readings
 
 
@@ -217,7 +219,8 @@ def test_splitting_a_feed_anywhere_and_resending_any_request_changes_no_row(read
 def test_rows_equal_the_rule_applied_one_cell_at_a_time(readings, hold):
     first = {}
     for tag, second, value in readings:
-        first.setdefault((tag, second), value)
+        if first.get((tag, second)) is None:
+            first[tag, second] = value
 
     def cell(tag, at):
         own = [second for name, second in first if name == tag]

@@ -115,3 +115,42 @@ def test_backtest_prints_words_or_json_and_names_what_is_missing(tmp_path):
         run("backtest", file)
     with pytest.raises(TrimtabError, match="Set `target` to one of a, b, c"):
         run("backtest", file, "--set", "task=regression", "--set", "target=C4")
+
+
+def test_a_replay_creates_a_model_but_never_changes_its_settings(server, tmp_path):
+    name, export, config = Remote(server).name, tmp_path / "export.csv", tmp_path / "model.json"
+    config.write_text(json.dumps({"task": "regression", "input": {"timezone": "UTC"}}))
+    replay = ["replay", export, "--config", config, "--model", name, "--url", server.url]
+    with Client(server.url) as client:
+        pd.DataFrame(labelled(ROWS, LABELS)[:100]).to_csv(export, index=False)
+        run(*replay)
+        before = client.configure(name, client.status(name)["config"] | {"approval": True})
+        pd.DataFrame(labelled(ROWS, LABELS)).to_csv(export, index=False)
+        with pytest.raises(TrimtabError, match=r"differs from these settings in input\.timezone\. .* nothing was sent"):
+            run(*replay, "--set", "input.timezone=Asia/Tokyo")
+        assert client.status(name)["counts"]["rows"] == 100
+        run(*replay)
+        after = client.status(name)
+        assert (after["config"], after["version"], after["counts"]["rows"]) == (
+            before["config"],
+            before["version"],
+            200,
+        )
+        with pytest.raises(ServiceError, match="already a model"):
+            client.create(name, {"task": "regression"})
+
+
+def test_a_replay_into_a_shared_feed_reads_the_file_as_the_feed_does(server, tmp_path):
+    name, export, config = Remote(server).name, tmp_path / "export.csv", tmp_path / "feed.json"
+    config.write_text(json.dumps({"input": {"missing": [-9999]}}))
+    run("feeds", "configure", name, "--set", "input.timezone=Asia/Tokyo", "--url", server.url)
+    run("feeds", "configure", name, "--config", config, "--url", server.url)
+    export.write_text("timestamp,TI104 [K],C4 [%]\n2025-03-04 09:00,300,1\n")
+    run("feeds", "send", name, "--readings", export, "--url", server.url)
+    export.write_text("timestamp,TI104 [K],C4 [%]\n2025-03-04 09:01,301,2\n")
+    settings = ["task=regression", "target=C4", 'features=["TI104"]', f"feed={name}"]
+    run("replay", export, "--model", name, "--url", server.url, *(f"--set={each}" for each in settings))
+    with Client(server.url) as client:
+        tags = [(tag["name"], tag["value"], tag["timestamp"]) for tag in client.feed_status(name)["tags"]]
+        assert tags == [("TI104 [K]", 301, minute(1)), ("C4 [%]", 2, minute(1))]
+        assert client.status(name)["counts"]["labels"] == 2

@@ -6,8 +6,9 @@ from trimtab.base import snapshot
 from trimtab.base.config import SECOND, ModelConfig
 from trimtab.base.errors import Warnings
 from trimtab.base.readings import Events, Table
-from trimtab.base.rows import STATUS_NAMES
+from trimtab.base.rows import STATUS_NAMES, with_tags
 from trimtab.feed.feed import Feed, admit
+from trimtab.feed.late import no_rows
 
 START = 1_741_064_400 * SECOND
 
@@ -39,6 +40,7 @@ class Feeder:
         self.feed, self.intake = Feed(), None
         self.rows = []
         """Each as (second, {tag: value}, status), without the missing tags."""
+        self._history = {}
 
     def send(self, readings, flush=False):
         """The features of the new rows as {second: values}, or by row number where there are no times."""
@@ -47,6 +49,9 @@ class Feeder:
         self.admitted = admit(self.feed, readings, self.config, self._stored, warnings, flush, self.intake)
         self.feed, self.intake, rows = self.admitted.feed, self.admitted.intake, self.admitted.rows
         self.warnings = {}
+        for stored in (self.admitted.table, self.admitted.amended):
+            for row, time in enumerate([] if stored.times is None else stored.times.tolist()):
+                self._history[time] = stored.take(slice(row, row + 1))
         for notice in warnings.as_list():
             self.warnings[notice["code"]] = self.warnings.get(notice["code"], 0) + notice["count"]
         assert rows.first == len(self.rows)
@@ -62,7 +67,18 @@ class Feeder:
     def restart(self):
         self.feed, self.intake = snapshot.loads(snapshot.dumps((self.feed, self.intake)))
 
-    def _stored(self, times):
-        found = sorted((row for row in self.rows if micros(row[0]) in times), key=lambda row: row[0])
-        values = np.array([[row[1].get(tag) for tag in self.feed.tags] for row in found], float)
-        return Table(self.feed.tags, values.reshape(len(found), len(self.feed.tags)), micros([row[0] for row in found]))
+    def history(self):
+        """The rows as they are stored by now, as {second: {tag: value}}."""
+        rows = self._stored(np.array([0]), np.array([2**62]))
+        return {
+            (time - START) / SECOND: {tag: value for tag, value in zip(rows.tags, row, strict=True) if value == value}
+            for time, row in zip(rows.times.tolist(), rows.values.tolist(), strict=True)
+        }
+
+    def _stored(self, starts, ends):
+        times = sorted(time for time in self._history if ((starts <= time) & (time <= ends)).any())
+        if not (rows := [with_tags(self._history[time], self.feed.tags) for time in times]):
+            return no_rows(self.feed.tags)
+        parts = [(row.values, row.cell_ages, row.row_silences) for row in rows]
+        values, ages, silences = map(np.concatenate, zip(*parts, strict=True))
+        return Table(self.feed.tags, values, np.array(times), ages=ages, silences=silences)

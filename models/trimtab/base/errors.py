@@ -52,6 +52,11 @@ class Warnings:
             message = "More of the same kind."
         messages[message] = messages.get(message, 0) + int(count)
 
+    def copy(self) -> "Warnings":
+        other = Warnings()
+        other._counts = {code: dict(messages) for code, messages in self._counts.items()}
+        return other
+
     def as_list(self) -> list[Notice]:
         return [
             Notice(code=code, message=message, count=count)

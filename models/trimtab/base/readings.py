@@ -4,15 +4,20 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trimtab.base.arrays import Bools, Floats, Ints
 from trimtab.base.errors import Warnings
 
 Label = float | int | bool | str
 """A measured value, or a class as its sender spelled it."""
+Ages = NDArray[np.uint16]
+"""How far each cell's reading lay from its row, as a share of `HELD`. Of two readings a row prefers the smaller."""
+HELD = 2**16 - 1
+"""The age of a cell without a reading since the row before."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,10 @@ class Table:
     """Cells that were left out or blank, rather than reported bad. On a time grid they do not end a hold."""
     targets: Sequence[Label | None] | None = None
     """The target column, if there is one. It is not among `tags`."""
+    ages: Ages | None = None
+    """Of rows that a grid made. Without them, each number was read at its row's time, and each NaN not at all."""
+    silences: Ints | None = None
+    """Of rows that a grid made: for one without any new reading, how many rows that silence lasts. Else 0."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -34,8 +43,16 @@ class Table:
         targets = self.targets
         if targets is not None:
             targets = targets[rows] if isinstance(rows, slice) else [targets[row] for row in rows.tolist()]
-        times = None if self.times is None else self.times[rows]
-        return Table(self.tags, self.values[rows], times, None if self.silent is None else self.silent[rows], targets)
+        arrays = {name: array[rows] for name, array in vars(self).items() if isinstance(array, np.ndarray)}
+        return replace(self, targets=targets, **arrays)  # type: ignore[arg-type]
+
+    @property
+    def cell_ages(self) -> Ages:
+        return np.isnan(self.values) * np.uint16(HELD) if self.ages is None else self.ages
+
+    @property
+    def row_silences(self) -> Ints:
+        return np.zeros(len(self), np.int64) if self.silences is None else self.silences
 
 
 @dataclass(frozen=True)

@@ -2,23 +2,24 @@
 
 from dataclasses import replace
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.base.arrays import Floats, Ints
-from trimtab.base.readings import Label
+from trimtab.base.readings import HELD, Label, Table
 from trimtab.base.snapshot import record
 from trimtab.base.tag_names import as_stored
 
 Statuses = NDArray[np.uint8]
+_Cell = TypeVar("_Cell", bound=np.generic)
 
 
 class Status(IntEnum):
-    """The numbers are stored. A row comes with one of the first five or SETTLING, and only an OK row is learned from.
+    """The numbers are stored. Only an OK row is learned from.
 
-    The others are given to its prediction.
+    A row comes with one of the first five, SETTLING or STALE. The others are given to its prediction.
     """
 
     OK = 0
@@ -39,6 +40,7 @@ class Status(IntEnum):
     RECOVERING = 15
     BEYOND_RANGE = 16
     UNSEEN_CATEGORY = 17
+    STALE = 18
 
 
 STATUS_NAMES = tuple(status.name.lower() for status in Status)
@@ -86,7 +88,9 @@ class Rows:
         return columns_by_name(values, self.tags, as_stored(tags, self.tags))
 
 
-def columns_by_name(values: Floats, have: tuple[str, ...], want: tuple[str, ...], absent: float = np.nan) -> Floats:
+def columns_by_name(
+    values: NDArray[_Cell], have: tuple[str, ...], want: tuple[str, ...], absent: float = np.nan
+) -> NDArray[_Cell]:
     if have == want:
         return np.ascontiguousarray(values)
     index = {tag: column for column, tag in enumerate(have)}
@@ -94,6 +98,13 @@ def columns_by_name(values: Floats, have: tuple[str, ...], want: tuple[str, ...]
     result = np.full((len(values), len(want)), absent, values.dtype)
     result[:, shared] = values[:, [index[want[column]] for column in shared]]
     return result
+
+
+def with_tags(table: Table, tags: tuple[str, ...]) -> Table:
+    """Rows that have closed, with these columns."""
+    values = columns_by_name(table.values, table.tags, tags)
+    ages = None if table.ages is None else columns_by_name(table.ages, table.tags, tags, HELD)
+    return Table(tags, values, table.times, ages=ages, silences=table.silences)
 
 
 @record("predictions")
@@ -145,7 +156,7 @@ class Predictions:
     @property
     def row_status(self) -> Statuses:
         """The status that the rows came with."""
-        came = (self.status <= Status.NO_DATA) | (self.status == Status.SETTLING)
+        came = (self.status <= Status.NO_DATA) | (self.status == Status.SETTLING) | (self.status == Status.STALE)
         return np.where(came, self.status, 0).astype(np.uint8)
 
     def answers(self) -> list[Label | None]:

@@ -9,12 +9,14 @@ from trimtab.base.config import ModelConfig, ReadingConfig, did_you_mean, micros
 from trimtab.base.errors import InputError, LimitError, Warnings
 from trimtab.base.limits import MAX_TAGS
 from trimtab.base.readings import Events, LabResult, Readings, Table
-from trimtab.base.rows import Rows, columns_by_name
+from trimtab.base.rows import Rows, columns_by_name, with_tags
 from trimtab.base.snapshot import record
+from trimtab.base.tag_names import as_stored
 from trimtab.feed.allowance import FILE_ALLOWANCE, Allowance
 from trimtab.feed.clocks import Jump, Pace, was_ahead_throughout, without_wrong_clocks
-from trimtab.feed.grid import Columns, Grid, StoredRows
+from trimtab.feed.grid import Closed, Columns, Grid
 from trimtab.feed.intake import Intake, amount_tags, needed_tags, take_in, used_tags
+from trimtab.feed.late import StoredRows
 from trimtab.feed.screening import Screening
 from trimtab.feed.series import OpenRows, as_events
 from trimtab.feed.target_column import TargetColumn, inline_labels
@@ -49,10 +51,11 @@ class Feed:
         return Pace(first=newest if first is None else first, newest=newest, spacing=self.spacing, jump=self.jump)
 
 
-def columns_for(owner: ModelConfig | None, tags: tuple[str, ...]) -> Columns:
+def columns_for(owner: ModelConfig | None, tags: tuple[str, ...], wait_for: tuple[str, ...] = ()) -> Columns:
     """Which tags make rows, and which a row waits for. On a shared feed no model has a say in that."""
     if owner is None:
-        return Columns(tags=tags, leading=len(tags), awaited=None)
+        awaited_first = tuple(dict.fromkeys([*(named := as_stored(wait_for, tags)), *tags]))
+        return Columns(awaited_first, len(awaited_first), awaited=len(set(named)) or None, retiring=not wait_for)
     # Other tags make no rows: an empty row would take the place of the readings for its time.
     needed = needed_tags(owner, tags)
     awaited = None if owner.features is None else len(needed)
@@ -69,10 +72,11 @@ def close_rows(
     *,
     allowance: Allowance = FILE_ALLOWANCE,
     flush: bool = False,
-) -> tuple[Feed, Table]:
-    """The rows that these readings complete, with a column for every tag that the feed has met.
+    wait_for: tuple[str, ...] = (),
+) -> tuple[Feed, Table, Table]:
+    """The rows that these readings complete, and the older rows that they amend, with a column for every tag.
 
-    `owner` is the model whose own feed it is, or None for a shared feed.
+    `owner` is the model whose own feed it is, or None for a shared feed, whose rows may `wait_for` some tags only.
     """
     timestamped = isinstance(readings, Events) or readings.times is not None
     if feed.timestamped is not None and timestamped != feed.timestamped:
@@ -83,21 +87,20 @@ def close_rows(
         _check_features_came(readings, feed.tags, owner, warnings)
     tags = feed.tags if readings.tags == feed.tags else _stored_tags(feed.tags, readings, owner, warnings)
 
-    closed: tuple[OpenRows | None, Table] | None = None
+    closed: Closed | None = None
     if rules.interval is None:
-        closed = None, rows_as_sent(readings, columns_for(owner, tags), feed.newest_time, stored, warnings, allowance)
+        closed = rows_as_sent(readings, columns_for(owner, tags), feed.newest_time, stored, warnings, allowance)
     elif isinstance(readings, Table) and not flush and feed.open_rows and {*readings.tags} == {*feed.open_rows.tags}:
         values = columns_by_name(readings.values, readings.tags, feed.open_rows.tags)
         scans = Table(feed.open_rows.tags, values, readings.times, readings.silent)
         closed = Grid.of(rules).close_scans(feed.open_rows, scans, warnings, allowance)
     if closed is None:
-        events, columns = as_events(readings), columns_for(owner, tags)
+        events, columns = as_events(readings), columns_for(owner, tags, wait_for)
         closed = Grid.of(rules).close(
             feed.open_rows, events, columns, stored, warnings, allowance=allowance, flush=flush
         )
-    open_rows, table = closed
-    table = Table(tags, columns_by_name(table.values, table.tags, tags), table.times)
-    return _after(feed, table, timestamped, open_rows, rules), table
+    table = with_tags(closed.rows, tags)
+    return _after(feed, table, timestamped, closed.open_rows, rules), table, with_tags(closed.amended, tags)
 
 
 def on_time(feed: Feed, readings: Readings, now: int | None, warnings: Warnings) -> tuple[Feed, Readings]:
@@ -182,6 +185,10 @@ class Admitted:
     feed: Feed
     intake: Intake
     rows: Rows
+    table: Table
+    """The same rows as a feed stores them."""
+    amended: Table
+    """Older rows that the readings have changed."""
     labels: list[LabResult]
     """From the target column."""
     column: list[LabResult]
@@ -204,7 +211,7 @@ def admit(
     """Every step from readings to screened rows, for a model with a feed of its own and no wall clock."""
     first, intake = feed.rows, intake or feed.former_intake
     feed, readings = on_time(feed, readings, None, warnings)
-    feed, table = close_rows(feed, readings, config.input, config, stored, warnings, flush=flush)
+    feed, table, amended = close_rows(feed, readings, config.input, config, stored, warnings, flush=flush)
     intake, rows = take_in(intake, table, first, config, warnings)
 
     def closing_places() -> Ints:
@@ -216,4 +223,4 @@ def admit(
     found = TargetColumn().take(readings, first) if column and config.task == "regression" else []
     labels = [label for label, _ in found] or column
     late = {own: at for label, at in found if (own := label.sampled_at or label.row or 0) < at}
-    return Admitted(feed, intake, rows, labels, column, late, closing_places)
+    return Admitted(feed, intake, rows, table, amended, labels, column, late, closing_places)

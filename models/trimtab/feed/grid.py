@@ -1,36 +1,35 @@
-"""Irregular readings to evenly spaced rows.
+"""Irregular readings to evenly spaced rows: which rows there are, and when each closes."""
 
-A row takes each tag's last reading up to its time. A tag's first reading just after that time counts instead, because
-collectors' clocks jitter. Both are known when the row closes, so how a feed is cut into requests changes no row.
-"""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.base.arrays import Bools, Floats, Ints
+from trimtab.base.arrays import Ints
 from trimtab.base.config import SECOND, ModelConfig, ReadingConfig, micros
 from trimtab.base.errors import Warnings
 from trimtab.base.limits import MAX_HELD_ROWS, MAX_OPEN_READINGS
-from trimtab.base.readings import Events, Readings, Table
-from trimtab.base.rows import columns_by_name
+from trimtab.base.readings import HELD, Events, Readings, Table
+from trimtab.base.rows import with_tags
 from trimtab.feed.allowance import FILE_ALLOWANCE, Allowance
 from trimtab.feed.clocks import Pace, without_wrong_clocks
-from trimtab.feed.series import CHANGED, NO_SERIES, OpenRows, Series, as_events, in_time_order, merged, moments_of
+from trimtab.feed.late import StoredRows, amended, is_any_new, no_rows
+from trimtab.feed.sampling import NEVER, Sampling
+from trimtab.feed.series import NO_SERIES, OpenRows, Series, as_events, in_time_order, merged, moments_of
 
 _JITTER = 0.05
 # Historians store a value that does not change about this often.
 _DEFAULT_HOLD = 8 * 3600 * SECOND
-
-REPEATED = "Data came again for times that already have a row; it counts once."
-_LATE = "Readings came for rows that had closed, which stay as they are. A longer `input.lateness` waits for them."
-
-StoredRows = Callable[[Ints], Table]
-"""Those rows that exist at some ascending times."""
-_NEVER = 2**62
 _GAP = "No tag had a reading for a long time. That is left as a gap, which readings sent later can fill."
+
+
+class Closed(NamedTuple):
+    open_rows: OpenRows | None
+    rows: Table
+    amended: Table
+    """Rows that had closed before, as late readings have changed them."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +41,12 @@ class Columns:
     """Only this many make rows. The rest are kept where a row is made anyway."""
     awaited: int | None
     """A row waits for this many, or for all leading ones while the features are not known yet."""
+    retiring: bool = False
+    """Whether rows stop waiting for a tag that has long been silent."""
 
 
 @dataclass(frozen=True)
-class Grid:
-    interval: int
-    jitter: int
-    max_hold: int
+class Grid(Sampling):
     lateness: int
     outage: float
     """When every tag is silent for longer than this, the feed was down, and no rows are made for that time."""
@@ -74,8 +72,8 @@ class Grid:
         *,
         allowance: Allowance = FILE_ALLOWANCE,
         flush: bool = False,
-    ) -> tuple[OpenRows, Table]:
-        """Add readings, and return the rows that they close or backfill. `flush` closes all, as at a file's end."""
+    ) -> Closed:
+        """Add readings, which may close, backfill or amend rows. `flush` closes all, as at a file's end."""
         tags, leading = columns.tags, columns.leading
         sent = dict(zip(events.tags, zip(events.times, events.values, strict=True), strict=True))
         held = opened.series() if opened else {}
@@ -83,25 +81,26 @@ class Grid:
         fresh = [sent.get(tag, NO_SERIES) for tag in tags]
         series = [merged(held.get(tag, NO_SERIES), sent.get(tag, NO_SERIES), warnings, through) for tag in tags]
         moments = moments_of(fresh[:leading])
-        parts = [(NO_SERIES[0], np.empty((0, len(tags))))]
-        if through is not None and (moments <= through).any():
-            parts.append(self._backfill(fresh, columns, through, stored, warnings, allowance))
+        backfilled = changed = rows = no_rows(tags)
+        if through is not None and any(len(times) and times.min() <= through + self.jitter for times, _ in fresh):
+            late = [self._late(held.get(tag, NO_SERIES), new, through) for tag, new in zip(tags, fresh, strict=True)]
+            known = moments_of(series[:leading])
+            backfilled, changed = self._take_late(late, columns, known, stored, warnings, allowance)
         if len(moments):
             # Data time is the request's own, so that one reading dated years ahead does not hurry every later row.
-            now, is_first = int(moments.max()), through is None
-            horizon = now + self.jitter if flush else self._horizon(series[:leading], now, columns.awaited, is_first)
-            times = self._row_times(moments_of(series[:leading]), through, horizon, len(tags), allowance, warnings)
-            parts.append((times, self._sample(series, times)))
+            now, known = int(moments.max()), moments_of(series[:leading])
+            horizon = now + self.jitter if flush else self._horizon(series[:leading], now, columns, through)
+            times = self._row_times(known, through, horizon, len(tags), allowance, warnings)
+            rows = self.sample(tags, series, times, known)
             through = int(times[-1]) if len(times) else through
-        times, values = (np.concatenate(column) for column in zip(*parts, strict=True))
         # Tags that make no rows may come for ever without those that do, and must not fill the open rows.
         spare = MAX_OPEN_READINGS // (2 * len(tags) or 1)
         series[leading:] = [(times[-spare:], values[-spare:]) for times, values in series[leading:]]
-        return OpenRows.after(through, tags, series), Table(tags, values, times)
+        return Closed(OpenRows.after(through, tags, series), _joined(backfilled, rows), changed)
 
     def close_scans(
         self, opened: OpenRows | None, scans: Table, warnings: Warnings, allowance: Allowance
-    ) -> tuple[OpenRows, Table] | None:
+    ) -> Closed | None:
         """`close` for the usual request: whole scans of the same tags as before, in order. None for any other."""
         if opened is None or opened.closed_through is None or opened.tags != scans.tags or scans.times is None:
             return None
@@ -114,7 +113,7 @@ class Grid:
             return None
         values = np.concatenate([opened.values.reshape(width, -1).T, scans.values])
         at = self._row_times(times, opened.closed_through, times.item(-1), width, allowance, warnings)
-        chosen, holds = self._chosen(times, at)
+        chosen, holds = self.chosen(times, at)
         through = at.item(-1) if len(at) else opened.closed_through
         start = max(0, int(times.searchsorted(through, "right")) - 1)
         still_open = OpenRows(
@@ -124,7 +123,10 @@ class Grid:
             values=values[start:].T.flatten(),
             closed_through=through,
         )
-        return still_open, Table(scans.tags, np.where(holds[:, None], values[chosen], np.nan), at)
+        ages = np.where(holds, self.ages(times[chosen], at), HELD)[:, None].repeat(width, axis=1)
+        silences = self.silences(times, at) if HELD in ages else None
+        rows = Table(scans.tags, np.where(holds[:, None], values[chosen], np.nan), at, ages=ages, silences=silences)
+        return Closed(still_open, rows, no_rows(scans.tags))
 
     def closing_times(self, events: Events, columns: Columns, rows: Ints) -> Ints:
         """For each row, the time of the reading that closes it when the readings are sent in order."""
@@ -132,20 +134,24 @@ class Grid:
         own = [np.sort(sent.get(tag, NO_SERIES[0])) for tag in columns.tags[: columns.leading]]
 
         def first_from(times: Ints, moments: Ints) -> Ints:
-            return np.append(times, _NEVER)[times.searchsorted(moments)]
+            return np.append(times, NEVER)[times.searchsorted(moments)]
 
         answered = reduce(np.maximum, (first_from(times, rows) for times in own[: columns.awaited]))
         return np.minimum(answered, first_from(np.unique(np.concatenate(own)), rows + self.lateness))
 
-    def _horizon(self, series: Sequence[Series], now: int, awaited: int | None, is_first: bool) -> int:
+    def _horizon(self, series: Sequence[Series], now: int, columns: Columns, through: int | None) -> int:
         """The time up to which rows wait no longer."""
-        overdue = now - self.lateness
-        if not all(len(times) for times, _ in series[:awaited]):
+        overdue, awaited = now - self.lateness, series[: columns.awaited]
+        if not all(len(times) for times, _ in awaited):
             return overdue
-        if is_first and awaited is None and np.ptp(moments_of(series)) <= 2 * self.jitter:
+        if through is None and columns.awaited is None and np.ptp(moments_of(series)) <= 2 * self.jitter:
             # Only one scan has come, and more of its tags may be on their way.
             return overdue
-        return max(overdue, min(int(times[-1]) for times, _ in series[:awaited]))
+        heard = [int(times[-1]) for times, _ in awaited]
+        if columns.retiring:
+            # Up to the last closed row: after an outage, the first tag that is back must not retire the others.
+            heard = [time for time in heard if through is None or through - time <= max(self.max_hold, _DEFAULT_HOLD)]
+        return max(overdue, min(heard, default=overdue))
 
     def _row_times(
         self, moments: Ints, after: int | None, through: int, width: int, allowance: Allowance, warnings: Warnings
@@ -171,79 +177,59 @@ class Grid:
         steps = np.repeat(first - (np.cumsum(counts) - counts), counts) + np.arange(total)
         return np.asarray(steps * self.interval, np.int64)
 
-    def row_of(self, times: Ints) -> Ints:
-        """The first row that each reading can count for, in intervals since 1970."""
-        return -((self.jitter - times) // self.interval)
+    def _late(self, held: Series, new: Series, closed: int) -> Series:
+        """Those of a tag's new readings that a closed row would have taken."""
+        is_late = new[0] <= (closed if len(held[0]) and held[0][-1] >= closed else closed + self.jitter)
+        return merged(NO_SERIES, (new[0][is_late], new[1][is_late]), Warnings())
 
-    def _chosen(self, times: Ints, at: Ints) -> tuple[Ints, Bools]:
-        """Which reading each row takes, and whether that still holds."""
-        following = times.searchsorted(at)
-        on_time = (following < len(times)) & (times.take(following, mode="clip") <= at + self.jitter)
-        chosen = np.where(on_time, following, following - 1)
-        return chosen, (chosen >= 0) & (at - times[chosen] <= self.max_hold)
-
-    def _sample(self, series: Sequence[Series], at: Ints) -> Floats:
-        rows = np.full((len(at), len(series)), np.nan)
-        for column, (times, values) in enumerate(series):
-            if len(times) and len(at):
-                chosen, holds = self._chosen(times, at)
-                rows[:, column] = np.where(holds, values[chosen], np.nan)
-        return rows
-
-    def _backfill(
+    def _take_late(
         self,
-        fresh: Sequence[Series],
+        late: Sequence[Series],
         columns: Columns,
-        closed: int,
+        known: Ints,
         stored: StoredRows,
         warnings: Warnings,
         allowance: Allowance,
-    ) -> Series:
-        """Rows for readings that lie before the open rows, where no row exists yet."""
-        tags = columns.tags
-        late = [(times[times <= closed], values[times <= closed]) for times, values in fresh]
-        late = [merged(NO_SERIES, series, Warnings()) for series in late]
-        moments = moments_of(late[: columns.leading])
-        start, end = int(moments.min()), min(closed, int(self.row_of(moments).max()) * self.interval)
-        wanted = self._row_times(moments, None, end, len(tags), allowance, Warnings())
-        existing = stored(np.union1d(wanted, self.row_of(moments) * self.interval))
+    ) -> tuple[Table, Table]:
+        """The rows that late readings make where there are none yet, and the rows that they change."""
+        tags, due = columns.tags, np.unique(self.due(moments_of(late)))
+        existing, changed = with_tags(stored(due, due), tags), no_rows(tags)
+        moments, reach = moments_of(late[: columns.leading]), int(min(self.max_hold, self.outage))
+        wanted = moments
+        if len(moments):
+            wanted = self._row_times(moments, None, int(self.due(moments).max()), len(tags), allowance, Warnings())
+        if is_any_new(self, late, existing, warnings) or len(wanted) > len(existing):
+            existing = with_tags(stored(due - reach - self.interval, due + self.max_hold + self.jitter), tags)
+            changed = amended(self, late, existing, np.concatenate([known, moments]))
         assert existing.times is not None
-        self._warn_of_late_readings(late, tags, existing, warnings)
-        times = np.setdiff1d(wanted, existing.times, assume_unique=True)
-        reach = min(self.max_hold, self.outage) // self.interval
-        previous = (start - self.jitter - 1) // self.interval - np.arange(min(reach, MAX_HELD_ROWS))[::-1]
-        if len(times) and len(before := stored(previous * self.interval)):
+        if not len(times := np.setdiff1d(wanted, existing.times, assume_unique=True)):
+            return no_rows(tags), changed
+        start = int(self.due(moments).min())
+        if (before := int(existing.times.searchsorted(start)) - 1) >= 0 and start - existing.times[before] <= reach:
             # The row before the gap stands in for the holds that ran into it.
-            assert before.times is not None
-            row = dict(zip(before.tags, before.values[-1], strict=True))
+            at = existing.times[before : before + 1]
             late = [
-                merged((before.times[-1:], np.array([row.get(tag, np.nan)])), new, Warnings())
-                for tag, new in zip(tags, late, strict=True)
+                merged((at, np.array([value])), new, Warnings())
+                for value, new in zip(existing.values[before], late, strict=True)
             ]
-        return times, self._sample(late, times)
-
-    def _warn_of_late_readings(
-        self, late: Sequence[Series], tags: tuple[str, ...], existing: Table, warnings: Warnings
-    ) -> None:
-        assert existing.times is not None
-        if not len(existing):
-            return
-        used = columns_by_name(existing.values, existing.tags, tags)
-        for column, (times, values) in enumerate(late):
-            due = self.row_of(times) * self.interval
-            row = existing.times.searchsorted(due).clip(max=len(existing) - 1)
-            has_row, kept = existing.times[row] == due, used[row, column]
-            is_same = has_row & ((kept == values) | (np.isnan(kept) & np.isnan(values)))
-            # Of several readings for one row only one was used, so a row that has any of them is unchanged.
-            is_new = has_row & ~np.isin(row, row[is_same])
-            is_changed = is_new & (due - times <= self.jitter) & np.isfinite(kept)
-            warnings.add("repeated_row", REPEATED, int((has_row & ~is_new).sum()))
-            warnings.add("changed_reading", CHANGED, int(is_changed.sum()))
-            warnings.add("late_reading", _LATE, int((is_new & ~is_changed).sum()))
+        return self.sample(tags, late, times, moments), changed
 
 
-def no_stored_rows(times: Ints) -> Table:
-    return Table((), np.empty((0, 0)), NO_SERIES[0])
+def _joined(first: Table, second: Table) -> Table:
+    if not len(first):
+        return second
+    assert first.times is not None and second.times is not None
+    return replace(
+        first,
+        values=np.concatenate([first.values, second.values]),
+        times=np.concatenate([first.times, second.times]),
+        ages=np.concatenate([first.cell_ages, second.cell_ages]),
+        silences=np.concatenate([first.row_silences, second.row_silences]),
+    )
+
+
+def no_stored_rows(starts: Ints, ends: Ints) -> Table:
+    return no_rows(())
 
 
 def as_rows(readings: Readings, config: ModelConfig, warnings: Warnings) -> Table:
@@ -253,9 +239,9 @@ def as_rows(readings: Readings, config: ModelConfig, warnings: Warnings) -> Tabl
         return in_time_order(readings, warnings)
     events, grid = as_events(readings), Grid.of(config.input)
     columns = Columns(tags=events.tags, leading=len(events.tags), awaited=None)
-    _, rows = grid.close(None, events, columns, no_stored_rows, warnings, flush=True)
+    rows = grid.close(None, events, columns, no_stored_rows, warnings, flush=True).rows
     assert rows.times is not None
-    due = grid.row_of(np.array([time for time, _ in events.targets], np.int64)) * grid.interval
+    due = grid.due(np.array([time for time, _ in events.targets], np.int64))
     labels = dict(zip(due.tolist(), (label for _, label in events.targets), strict=True))
     targets = [labels.get(time) for time in rows.times.tolist()] if labels else None
     return Table(rows.tags, rows.values, rows.times, targets=targets)

@@ -1,6 +1,6 @@
 """A feed's rows as one model takes them: screened by its own rules."""
 
-from dataclasses import field
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -8,11 +8,12 @@ from trimtab.base.arrays import Floats
 from trimtab.base.config import InputConfig, ModelConfig
 from trimtab.base.errors import Warnings
 from trimtab.base.layout import Layout, shut_out
-from trimtab.base.readings import Table
-from trimtab.base.rows import Rows, Statuses, columns_by_name
+from trimtab.base.readings import HELD, Table
+from trimtab.base.rows import Rows, Status, Statuses, columns_by_name, with_tags
 from trimtab.base.snapshot import record
 from trimtab.base.tag_names import as_stored
 from trimtab.feed.screening import Screening, screen
+from trimtab.feed.silence import Silences, find_outages
 
 
 @record("intake")
@@ -21,6 +22,7 @@ class Intake:
     offsets: Floats | None = None
     """As in `Rows`, and NaN for a tag that has had no reading yet."""
     newest_time: int | None = None
+    silences: Silences = field(default_factory=Silences)
 
 
 def features_of(config: ModelConfig, tags: tuple[str, ...]) -> tuple[str, ...]:
@@ -64,14 +66,13 @@ def take_in(intake: Intake, table: Table, first: int, config: ModelConfig, warni
     tags = table.tags
     features, rules = amount_tags(config, tags), _respelled(config.input, tags)
     if features != tags or rules.running:
-        wider = tuple(dict.fromkeys([*tags, *needed_tags(config, tags)]))
-        table = Table(wider, columns_by_name(table.values, tags, wider), table.times)
-    screening, values, status = _screened(intake, table, features, rules, warnings)
+        table = with_tags(table, tuple(dict.fromkeys([*tags, *needed_tags(config, tags)])))
+    intake, values, status = _screened(intake, table, features, rules, warnings)
     values = np.ascontiguousarray(values[:, : len(tags)])
     offsets = _offsets(intake.offsets, values)
     shifts = np.where(offsets == offsets, offsets, 0.0) if offsets.any() else None
     newest = None if table.times is None else max(table.times.item(-1), intake.newest_time or table.times.item(-1))
-    after = Intake(screening=screening, offsets=offsets, newest_time=newest)
+    after = replace(intake, offsets=offsets, newest_time=newest)
     return after, Rows(first, tags, values, table.times, status, shifts)
 
 
@@ -91,16 +92,34 @@ def _respelled(rules: InputConfig, tags: tuple[str, ...]) -> InputConfig:
 
 def _screened(
     intake: Intake, table: Table, features: tuple[str, ...], rules: InputConfig, warnings: Warnings
-) -> tuple[Screening, Floats, Statuses]:
+) -> tuple[Intake, Floats, Statuses]:
     """Backfilled rows are judged on their own, and say nothing about how the plant is running now."""
     if table.times is None or intake.newest_time is None or table.times[0] > intake.newest_time:
-        return screen(intake.screening, table, features, rules, warnings)
+        return _judged(intake, table, features, rules, warnings)
     old = int(table.times.searchsorted(intake.newest_time, "right"))
-    _, values, status = screen(Screening(), table.take(slice(old)), features, rules, warnings)
+    _, values, status = _judged(afresh(intake), table.take(slice(old)), features, rules, warnings)
     if old == len(table):
-        return intake.screening, values, status
-    state, new_values, new_status = screen(intake.screening, table.take(slice(old, None)), features, rules, warnings)
-    return state, np.concatenate([values, new_values]), np.concatenate([status, new_status])
+        return intake, values, status
+    intake, new_values, new_status = _judged(intake, table.take(slice(old, None)), features, rules, warnings)
+    return intake, np.concatenate([values, new_values]), np.concatenate([status, new_status])
+
+
+def afresh(intake: Intake) -> Intake:
+    """For rows that do not follow the last: it knows only what the feed is usually like."""
+    return Intake(offsets=intake.offsets, silences=replace(intake.silences, running=0))
+
+
+def _judged(
+    intake: Intake, table: Table, features: tuple[str, ...], rules: InputConfig, warnings: Warnings
+) -> tuple[Intake, Floats, Statuses]:
+    screening, values, status = screen(intake.screening, table, features, rules, warnings)
+    silences = intake.silences
+    if rules.interval is not None and features:
+        held = columns_by_name(table.cell_ages, table.tags, features, HELD) == HELD
+        silences, stale = find_outages(silences, held, table.row_silences)
+        if stale.any():
+            status[stale & ((status == Status.OK) | (status == Status.FROZEN_INPUT))] = Status.STALE
+    return replace(intake, screening=screening, silences=silences), values, status
 
 
 def _offsets(known: Floats | None, values: Floats) -> Floats:

@@ -50,12 +50,14 @@ def moments_of(series: Sequence[Series]) -> Ints:
 
 
 def merged(old: Series, new: Series, warnings: Warnings, reported_through: int | None = None) -> Series:
-    """In time order, with one reading a time: the first that came."""
+    """In time order, with one reading a time: the first good one that came."""
     if not len(new[0]):
         return old
     times, values = np.concatenate([old[0], new[0]]), np.concatenate([old[1], new[1]])
     if (times[1:] > times[:-1]).all():
         return times, values
+    good_first = np.isnan(values).argsort(kind="stable")
+    times, values = times[good_first], values[good_first]
     unique, first, group = np.unique(times, return_index=True, return_inverse=True)
     kept = values[first]
     changed = times[np.isfinite(values) & (values != kept[group])]

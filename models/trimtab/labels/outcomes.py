@@ -54,6 +54,7 @@ _MEANINGS = {
     "out_of_range": "was sampled while a tag was outside its valid range",
     "frozen_input": "was sampled while a tag was frozen",
     "no_data": "was sampled while no tag had a reading",
+    "stale": "was sampled while the feed was silent, and is learned if the missing readings are sent",
     "settling": "was sampled while the plant was settling after a start-up",
     "stuck": "was sampled while a tag that matters was stuck",
     "implausible": "was sampled while a tag that matters had a wild reading",

@@ -119,6 +119,12 @@ _OF_READINGS = (
         status=Status.NO_DATA,
     ),
     Kind(
+        code="stale_rows",
+        problem="Rows were made from held readings, because none of the model's tags had a new one.",
+        action="Do not act on stale predictions. Check the collector, and have it send the readings that it missed.",
+        status=Status.STALE,
+    ),
+    Kind(
         code="frozen_tag",
         problem="Not moving: {now.some_frozen_tags}.",
         action=_CHECK_SENSOR + _OR_EXEMPT,

@@ -105,7 +105,7 @@ class Watch:
             if labs is not before and (labs.disagrees or labs.none_learned or state.standing):
                 findings = [Finding("lab_disagrees", config.target, labs.disagrees)] if labs.disagrees else []
                 # A tag that breaks a rule in `input` keeps results from being learned, and has a warning of its own.
-                explained = state.stands("faulty_tag") or state.stands("no_data")
+                explained = any(map(state.stands, ("faulty_tag", "no_data", "stale_rows")))
                 if labs.none_learned and explained and not state.stands("labs_not_learned"):
                     labs = replace(labs, unlearned=0)
                 elif labs.none_learned:

@@ -122,9 +122,8 @@ def _with_targets(
     found = {}
     for model in (model for model in setup.models if as_stored((model.settings.target,), came)[0] in came):
         try:
-            found[model.name] = read_batch(
-                body, model.settings, Warnings(), setup.feed.stats.tags, copy(memory)
-            ).readings
+            own = model.settings.model_copy(update={"target": as_stored((model.settings.target,), came)[0]})
+            found[model.name] = read_batch(body, own, Warnings(), setup.feed.stats.tags, copy(memory)).readings
         except InputError as error:
             warnings.add(
                 "labels_refused", f"{model.name}: Its column {model.settings.target!r} gave no labels. {error}"

@@ -14,6 +14,7 @@ from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from trimtab.base.config import ModelConfig, validated
+from trimtab.base.config.changes import layered
 from trimtab.base.errors import ConfigError, InputError, Notice, Warnings
 from trimtab.base.readings import LabResult, Readings
 from trimtab_service.ingest.memory import LayoutMemory
@@ -47,8 +48,8 @@ _TEXT_KEYS = {"target", "units", "labels.analysis", "labels.sample_point", "labe
 def load_settings(
     file: Path | None, settings: Sequence[str] | None, base: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
-    """A configuration file, or else `base`, with `--set` on top. It is not yet validated."""
-    given: Any = copy.deepcopy(dict(base or {}))
+    """`base`, with a configuration file on top, and `--set` on top of that. It is not yet validated."""
+    given: Any = {}
     if file is not None:
         try:
             text = file.read_text("utf-8-sig")
@@ -57,6 +58,7 @@ def load_settings(
             raise ConfigError(f"{file.name} cannot be read as a configuration: {error}") from None
         if not isinstance(given, dict):
             raise ConfigError(f'{file.name} must hold one object, such as {{"task": "regression"}}.')
+    given = copy.deepcopy(layered(base or {}, given))
     for setting in settings or ():
         key, equals, text = setting.partition("=")
         if not equals:

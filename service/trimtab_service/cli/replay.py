@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from trimtab.base.config import ModelConfig, validated
 from trimtab.base.errors import TrimtabError, Warnings
 from trimtab_service.cli import options
 from trimtab_service.cli.options import ConfigFile, DataFile, LabFile, Settings, Url
@@ -14,7 +13,7 @@ from trimtab_service.ingest.memory import LayoutMemory
 
 def replay(
     file: DataFile,
-    model: Annotated[str, typer.Option(help="The model to feed. It is created if need be.")],
+    model: Annotated[str, typer.Option(help="The model to feed. It is created if need be, and never changed.")],
     url: Url = options.DEFAULT_URL,
     lab: LabFile = None,
     config_file: ConfigFile = None,
@@ -23,31 +22,23 @@ def replay(
     label_delay: Annotated[int, typer.Option(min=0, help="Send each label this many rows late.")] = 0,
 ) -> None:
     """Feed a file to a running service in time order, letting it learn between requests. Safe to run again."""
-    from trimtab_service.client import Client, ServiceError
+    from trimtab_service.cli.replay_settings import replayed
+    from trimtab_service.client import Client
     from trimtab_service.export.replay import posts
 
     with Client(url, patience=0) as probe:
-        try:
-            known = probe.status(model)["config"]
-        except ServiceError as error:
-            if error.status != 404:
-                raise
-            known = None
-    if known is None:
-        config = options.load_config(config_file, settings)
-    else:
-        config = validated(ModelConfig, options.load_settings(config_file, settings, known))
+        found = replayed(probe, model, config_file, settings)
+    config, memory = found.config, LayoutMemory()
     options.warn_if_swapped(file, lab, config)
-    memory = LayoutMemory()
-    readings, results = options.read_file(file, config, memory), options.read_lab_file(lab, config, memory)
+    readings, results = options.read_file(file, found.reading, memory), options.read_lab_file(lab, config, memory)
 
     warnings = Warnings()
     with Client(url) as client, options.progress_bar(f"Replaying {file.name}") as progress:
-        if known is None or config != validated(ModelConfig, known):
-            # What was not set stays so: some defaults depend on the algorithm.
-            client.configure(model, config.model_dump(mode="json", exclude_unset=True))
+        if found.to_create is not None:
+            client.create(model, found.to_create)
         status = client.status(model)
-        for post in posts(readings, results, config, chunk, label_delay, zoned=memory.zoned is not False):
+        sent_as = config.model_copy(update={"target": found.reading.target})
+        for post in posts(readings, results, sent_as, chunk, label_delay, zoned=memory.zoned is not False):
             loaded = post.done, post.total
             if post.route == "labels":
                 notices = client.label(model, post.body, loaded=loaded)["warnings"]

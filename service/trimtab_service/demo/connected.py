@@ -59,7 +59,7 @@ def run_connected_plant(url: str, folder: Path, say: Callable[[str], None]) -> N
 async def _run(url: str, folder: Path, say: Callable[[str], None]) -> None:
     with Client(url) as client:
         client.configure_feed(_FEED, {"input": {"interval": "2s"}})
-        client.configure(_MODEL, {"task": "regression", "feed": _FEED, "target": TARGET, "units": "%"})
+        client.create(_MODEL, {"task": "regression", "feed": _FEED, "target": TARGET, "units": "%"})
     (folder / "lab").mkdir()
     plant, file = PlantServer(folder / "lab"), folder / "connect.toml"
     await plant.start()

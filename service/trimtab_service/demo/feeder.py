@@ -32,7 +32,7 @@ class Feeder:
 
     def load_history(self, progress: Callable[[int, int], None]) -> None:
         for name, config in _MODELS.items():
-            self._client.configure(name, config)
+            self._client.create(name, config)
         while self._rows < self._history_rows:
             self.send(_ROWS_A_REQUEST)
             for name in _MODELS:

@@ -30,6 +30,10 @@ class StorageError(TrimtabError):
     """The database cannot be reached or written just now. The transaction may not have committed."""
 
 
+DATABASE_ERRORS = (StorageError, exc.SQLAlchemyError, sqlite3.Error)
+"""What the database may raise inside a transaction, before that has become a `StorageError`."""
+
+
 class _LockedError(StorageError):
     pass
 

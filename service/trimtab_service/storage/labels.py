@@ -95,6 +95,12 @@ def by_place(
     return sql.read(connection, StoredLabel, _LATER_BY_PLACE, **bound)
 
 
+def touching(connection: Connection, model: int, low: int, high: int) -> list[StoredLabel]:
+    """Those whose rows reach into a span of places, whatever became of them, in the order of the log."""
+    within = _OF_MODEL.where(labels.c.place >= low, labels.c.first_place <= high).order_by(labels.c.seq)
+    return sql.read(connection, StoredLabel, within, model=model)
+
+
 def newest_scored(connection: Connection, model: int, until: int, limit: int) -> list[Scored]:
     found = connection.execute(_NEWEST_SCORED, {"model": model, "until": until, "limit": limit})
     return [Scored(value, *issued) for value, issued in found]

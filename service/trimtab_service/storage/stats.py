@@ -28,6 +28,8 @@ class RowStats:
     """The rows from this one on are not sealed yet."""
     open_since: int | None = None
     """When the first of those arrived."""
+    amendments: int = 0
+    """How often late readings have changed the rows."""
 
     def add_rows(self, count: int, first_place: int, last_place: int) -> None:
         self.rows += count
@@ -61,6 +63,10 @@ class FeedStats(RowStats):
     """What deliveries have proved about how they are written, such as their date order."""
     repeated_hour: dict[str, Any] | None = None
     """What came when the clocks last went back, for some days after."""
+    unnamed_analysis: str | None = None
+    """What lab results without an analysis have been taken as."""
+    amended: list[list[int]] = field(default_factory=list)
+    """For models that were away: the number of each recent amendment, and the first and last time that it changed."""
 
 
 class Restore(TypedDict):

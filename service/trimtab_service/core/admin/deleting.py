@@ -139,7 +139,8 @@ def _rejoin(service: Service, locked: LockedModel, feed: Feed, actor: Actor) -> 
     config = reading_by(locked.config, parse_feed_config(feed.config).input)
     reconfigure(service, locked, config.model_copy(update={"feed": feed.name}), actor)
     stats = locked.model.stats
-    if (stats.rows, stats.adopted_results) == (feed.stats.rows, feed.stats.lab_results):
+    has_had = stats.rows, stats.adopted_results, stats.amendments
+    if has_had == (feed.stats.rows, feed.stats.lab_results, feed.stats.amendments):
         stats.adopted_results = None
         return ""
     if config.features is None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pydantic import JsonValue
 
 from trimtab.base.config import micros, validated
+from trimtab.base.config.changes import differences
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.config import FeedConfig, parse_feed_config, reading_by
 from trimtab_service.core.feeds.locking import add_feed, lock_feed
@@ -14,7 +15,7 @@ from trimtab_service.core.labels.time_zone import ZoneChange
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.locking import announce, lock_models_on, save
 from trimtab_service.core.log.lookup import find_feed
-from trimtab_service.core.models.settings import differences, reconfigure
+from trimtab_service.core.models.settings import reconfigure
 from trimtab_service.core.service import Service
 from trimtab_service.storage import feeds, models
 from trimtab_service.storage.database import DuplicateError, unique_names

@@ -3,10 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from trimtab_service.core.log.writer import DAMAGE, EXCLUSION, FORMER_ROLLBACK, NUDGE, OUTDATED, RETEST, ROLLBACK
+from trimtab_service.core.log.writer import (
+    DAMAGE,
+    EXCLUSION,
+    FORMER_ROLLBACK,
+    LATE,
+    LATE_UNLABELLED,
+    NUDGE,
+    OUTDATED,
+    RETEST,
+    ROLLBACK,
+)
 from trimtab_service.storage.records import Lane, Revision
 
 REBUILD = "rebuild"
+_SMALL = {RETEST, EXCLUSION, NUDGE, LATE, LATE_UNLABELLED}
 
 
 @dataclass(frozen=True)
@@ -33,7 +44,9 @@ def after_revisions(lane: Lane, revisions: Sequence[Revision], head: int) -> Sta
             # The old version is already served. It stays until something new is learned.
             lane.unpublished, lane.replay_until = None, revision.seq
         elif revision.reason in (DAMAGE, OUTDATED) or (
-            revision.redo_from is not None and revision.redo_from <= max(lane.position, lane.replay_until)
+            revision.reason != LATE_UNLABELLED
+            and revision.redo_from is not None
+            and revision.redo_from <= max(lane.position, lane.replay_until)
         ):
             lane.unpublished = REBUILD
-    return Start(lane, redo_from, damaged=DAMAGE in reasons, state_is_usable=reasons <= {RETEST, EXCLUSION, NUDGE})
+    return Start(lane, redo_from, damaged=DAMAGE in reasons, state_is_usable=reasons <= _SMALL)

@@ -10,7 +10,7 @@ import numpy as np
 
 from trimtab.base.errors import Notice, Warnings
 from trimtab.base.limits import MAX_NAME_LENGTH
-from trimtab.base.readings import Events, Readings, Table
+from trimtab.base.readings import Events, LabResult, Readings, Table
 from trimtab.base.rows import Predictions
 from trimtab.base.tag_names import as_stored
 from trimtab.feed.allowance import REQUEST_ALLOWANCE
@@ -18,9 +18,10 @@ from trimtab.feed.clocks import times_of, within
 from trimtab.feed.feed import absent_features, close_rows, on_time
 from trimtab.feed.target_column import inline_labels
 from trimtab_service.core.errors import ConflictError
+from trimtab_service.core.feeds.amending import amend
 from trimtab_service.core.feeds.lab import keep_results, tell_of
 from trimtab_service.core.feeds.latest import with_readings
-from trimtab_service.core.feeds.locking import LockedFeed, Sender, feeding
+from trimtab_service.core.feeds.locking import FAILED, LockedFeed, Sender, feeding
 from trimtab_service.core.feeds.memory import Recalled
 from trimtab_service.core.feeds.predict import column_labels, take_rows
 from trimtab_service.core.feeds.setup import FeedSetup
@@ -37,6 +38,7 @@ from trimtab_service.storage.stats import FeedStats
 from trimtab_service.times import iso_time
 
 _MOST_CATEGORY_NAMES = 200
+_CATCHING_UP = "It is still working through the feed's history, and predicts these rows later."
 
 
 @dataclass(frozen=True)
@@ -71,19 +73,25 @@ class Accepted:
 
 def accept_batch(service: Service, setup: FeedSetup, new: NewBatch) -> Accepted:
     digest = _digest(new.readings) if new.batch_id else ""
-    with feeding(service, setup, new.long) as locked:
+
+    def accept(locked: LockedFeed) -> tuple[Batch, dict[str, Answer]]:
         locked.sent_by(new.sender)
         if new.batch_id and (batch := feeds.batch(locked.connection, locked.feed.id, new.batch_id)):
             if batch.digest != digest:
                 raise ConflictError(
                     f"The batch_id {batch.batch_id!r} was used for other content. Give each batch its own."
                 )
-            answers = {each.model.name: _as_issued(each, batch, setup.shared) for each in locked.models}
-        else:
-            if not setup.shared:
-                locked.models[0].refuse_if_behind(service)
-            new.recalled.keep_in(locked.feed.stats)
-            batch, answers = _accept(service, setup, locked, new, digest)
+            answers = {}
+            for each in locked.models:
+                with locked.apart(each):
+                    answers[each.model.name] = _as_issued(each, batch, setup.shared)
+            return batch, answers | _unanswered(locked)
+        if not setup.shared:
+            locked.models[0].refuse_if_behind(service)
+        new.recalled.keep_in(locked.feed.stats)
+        return _accept(service, setup, locked, replace(new, warnings=new.warnings.copy()), digest)
+
+    batch, answers = feeding(service, setup, new.long, accept)
     in_sent_order = setup.decoding.input.interval is None
     return Accepted(batch.batch_id, batch.warnings, answers, batch.sent_times if in_sent_order else None)
 
@@ -97,28 +105,27 @@ def _accept(
     for code, text in new.category_names.items():
         if len(names) < _MOST_CATEGORY_NAMES:
             names.setdefault(f"{code:.0f}", text[:MAX_NAME_LENGTH])
+    for each in (*locked.models, *locked.failed) if tags_before and table.tags != tags_before else ():
+        if each.config.features is None:
+            each.log.revise(RECONFIGURED, 0)
     answers = {}
     for each in locked.models:
         warnings = Warnings() if setup.shared else new.warnings
-        if tags_before and table.tags != tags_before and each.config.features is None:
-            each.log.revise(RECONFIGURED, 0)
-        own = new.labelled.get(each.model.name) if setup.shared else None
-        labelled, is_live = readings if own is None else _like(own, readings), each.model.stats.adopted_results is None
-        inline = column_labels(each, labelled, first_row) if is_live else inline_labels(labelled, first_row)
-        if setup.shared:
-            absent_features(readings, each.config, warnings)
-            if own is not None and as_stored((each.config.target,), table.tags)[0] not in table.tags:
-                keep_results(locked, [replace(one, analysis=each.config.target, from_file=True) for one in inline])
         predictions: list[Predictions] = []
-        if is_live:
-            predictions, _ = take_rows(service, each, locked.feed, table, inline, warnings)
-        else:
-            warnings.add(
-                "catching_up", "It is still working through the feed's history, and predicts these rows later."
-            )
+        with locked.apart(each):
+            inline = _inline(locked, each, new, readings, first_row)
+            if setup.shared:
+                absent_features(readings, each.config, warnings)
+            if each.model.stats.adopted_results is None:
+                predictions, _ = take_rows(service, each, locked.feed, table, inline, warnings)
+            else:
+                warnings.add("catching_up", _CATCHING_UP)
         if setup.shared:
             tell_of(each.model, warnings, new.warnings)
         answers[each.model.name] = Answer(each.model.version, each.config.task == "regression", predictions)
+    for each in locked.failed:
+        _inline(locked, each, new, readings, first_row)
+        new.warnings.add("model_failed", f"{each.model.name}: {FAILED}")
     batch = Batch(
         feed_id=locked.feed.id,
         batch_id=new.batch_id or uuid.uuid4().hex,
@@ -131,7 +138,23 @@ def _accept(
         sent_times=_sent_times(setup, readings, len(table)),
     )
     feeds.add_batch(locked.connection, batch)
-    return batch, answers
+    return batch, answers | _unanswered(locked)
+
+
+def _unanswered(locked: LockedFeed) -> dict[str, Answer]:
+    return {each.model.name: Answer(each.model.version, each.model.regression, []) for each in locked.failed}
+
+
+def _inline(
+    locked: LockedFeed, each: LockedModel, new: NewBatch, readings: Readings, first_row: int
+) -> list[LabResult]:
+    """A model's labels among the readings. A shared feed keeps those that are no tag of its own as lab results."""
+    own, tags = new.labelled.get(each.model.name), locked.state.feed.tags
+    labelled, is_live = readings if own is None else _like(own, readings), each.model.stats.adopted_results is None
+    inline = column_labels(each, labelled, first_row) if is_live else inline_labels(labelled, first_row)
+    if own is not None and as_stored((each.config.target,), tags)[0] not in tags:
+        keep_results(locked, [replace(result, analysis=each.config.target, from_file=True) for result in inline])
+    return inline
 
 
 def _close(
@@ -145,14 +168,17 @@ def _close(
         return readings, table
     if before.newest_time is not None and feed.newest_time is None:
         _turn_back(service, locked, int(times_of(readings).min(initial=locked.now)))
-    stored = partial(stored_rows.at_times, locked.connection, locked.feed)
+    stored = partial(stored_rows.in_spans, locked.connection, locked.feed)
     rules, newest_before = setup.decoding.input, feed.pace.newest
-    feed, table = close_rows(feed, readings, rules, setup.owner, stored, warnings, allowance=REQUEST_ALLOWANCE)
+    feed, table, amended = close_rows(
+        feed, readings, rules, setup.owner, stored, warnings, allowance=REQUEST_ALLOWANCE, wait_for=setup.wait_for
+    )
     locked.state = FeedState(feed=feed, latest=with_readings(locked.state.latest, feed.tags, readings, stats.rows))
     stats.tags, stats.timestamped, stats.spacing = list(feed.tags), feed.timestamped, feed.spacing
     # Old rows that are sent again say nothing of whether the plant's readings still come.
     if feed.pace.newest != newest_before or not feed.timestamped:
         _note_arrival(stats, locked.now)
+    amend(service, locked, amended)
     if len(table):
         stored_rows.append(locked.connection, locked.feed, table, locked.now)
     return readings, table
@@ -162,7 +188,8 @@ def _turn_back(service: Service, locked: LockedFeed, time: int) -> None:
     """The sender's clock has been put right, so the rows that it sent before are no longer the latest."""
     locked.state = replace(locked.state, latest=None)
     for each in locked.models:
-        forget_newest_time(service, each, locked.feed)
+        with locked.apart(each):
+            forget_newest_time(service, each, locked.feed)
     for stats in (locked.feed.stats, *(each.model.stats for each in locked.models)):
         if stats.first_place is not None:
             stats.first_place, stats.last_place = min(stats.first_place, time), time

@@ -25,6 +25,8 @@ class FeedConfig(Section):
 
     tags: Names = ()
     """Names to know in advance, as a model's own feed knows its `features`: such as pump1.flow for Telegraf."""
+    wait_for: Names = ()
+    """The tags that a row on a grid waits for. By default all that have had a reading in the last 8 hours."""
     input: ReadingConfig = ReadingConfig()
     labels: FeedLabels = FeedLabels()
     retention: FeedRetention = FeedRetention()

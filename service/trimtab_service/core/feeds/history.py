@@ -12,9 +12,11 @@ from trimtab.base.arrays import Ints
 from trimtab.base.config import ModelConfig
 from trimtab.base.errors import InputError, Warnings
 from trimtab.base.readings import Label, LabResult, Table
+from trimtab.base.rows import with_tags
 from trimtab.base.tag_names import as_stored
 from trimtab.feed.target_column import inline_labels, rows_loaded_together
 from trimtab.labels.matching import Matcher
+from trimtab_service.core.feeds.amending import take_missed_amendments
 from trimtab_service.core.feeds.lab import own_results
 from trimtab_service.core.feeds.locking import lock_feed
 from trimtab_service.core.feeds.predict import column_labels, take_rows
@@ -37,6 +39,7 @@ def take_history(service: Service, model_id: int, feed_id: int) -> None:
         feed, _ = lock_feed(connection, feed_id)
         locked = lock_model(connection, model_id, service.now())
         if locked.model.stats.adopted_results is not None:
+            take_missed_amendments(service, locked, feed)
             _Step(service, locked, feed).run()
             locked.log.revise(NUDGE)
             save([locked])
@@ -191,4 +194,4 @@ def with_targets(table: Table, before: Table | None, config: ModelConfig, every_
     for row, number in zip(rows.tolist(), values[rows].tolist(), strict=True):
         targets[row] = int(number) if config.task == "classification" and number.is_integer() else number
     tags = tuple(tag for index, tag in enumerate(table.tags) if index != column)
-    return replace(table, tags=tags, values=np.delete(table.values, column, axis=1), targets=targets)
+    return replace(with_tags(table, tags), targets=targets)

@@ -11,9 +11,10 @@ from trimtab.base.config import ModelConfig
 from trimtab.base.errors import InputError, Warnings
 from trimtab.base.readings import LabResult
 from trimtab.labels.identity import label_key
-from trimtab_service.core.feeds.locking import LockedFeed, Sender, feeding
+from trimtab_service.core.feeds.locking import FAILED, LockedFeed, Sender, feeding
 from trimtab_service.core.feeds.setup import FeedSetup
 from trimtab_service.core.labels.accept import LabelsReply, file_labels
+from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.core.service import Service
 from trimtab_service.core.shapes import NoticeList, documented
 from trimtab_service.ingest.labels import results_for
@@ -42,26 +43,26 @@ class FeedLabelsReply(TypedDict):
 def accept_lab_file(
     service: Service, setup: FeedSetup, results: list[LabResult], warnings: Warnings, sender: Sender, long: bool
 ) -> FeedLabelsReply:
-    results = _addressed(results, setup)
+    return feeding(service, setup, long, lambda locked: _accept(locked, results, warnings.copy(), sender))
+
+
+def _accept(locked: LockedFeed, results: list[LabResult], warnings: Warnings, sender: Sender) -> FeedLabelsReply:
+    results = _addressed(results, locked)
     untaken = Counter((result.analysis, result.sample_point) for result in results)
     replies: dict[str, LabelsReply] = {}
-    with feeding(service, setup, long) as locked:
-        locked.sent_by(sender)
-        keep_results(locked, results)
-        for each in locked.models:
-            own_warnings, accepted = Warnings(), 0
-            try:
-                own = own_results(results, each.config, own_warnings)
-                # A model that is still working through the feed's history will come to them.
-                accepted = (
-                    file_labels(each, own, own_warnings) if each.model.stats.adopted_results is None else len(own)
-                )
-                for result in own:
-                    untaken.pop((result.analysis, result.sample_point), None)
-            except InputError as error:
-                own_warnings.add("labels_refused", f"It took no results. {error}")
-            replies[each.model.name] = {"accepted": accepted, "warnings": own_warnings.as_list()}
-            tell_of(each.model, own_warnings, warnings)
+    locked.sent_by(sender)
+    keep_results(locked, results)
+    for each in (*locked.models, *locked.failed):
+        own_warnings, accepted = Warnings(), 0
+        if each in locked.failed:
+            own_warnings.add("model_failed", FAILED)
+        else:
+            with locked.apart(each):
+                own, accepted = _take(each, results, own_warnings)
+            for result in own:
+                untaken.pop((result.analysis, result.sample_point), None)
+        replies[each.model.name] = {"accepted": accepted, "warnings": own_warnings.as_list()}
+        tell_of(each.model, own_warnings, warnings)
     for (analysis, point), count in untaken.items():
         what = " at ".join(repr(name) for name in (analysis, point) if name)
         warnings.add("untaken_results", f"No model took the results for {what}. See `labels.analysis`.", count)
@@ -76,23 +77,40 @@ def accept_lab_file(
     }
 
 
+def _take(each: LockedModel, results: list[LabResult], warnings: Warnings) -> tuple[list[LabResult], int]:
+    """A model's own results, and how many of them stand."""
+    try:
+        own = own_results(results, each.config, warnings)
+        # A model that is still working through the feed's history will come to them.
+        return own, file_labels(each, own, warnings) if each.model.stats.adopted_results is None else len(own)
+    except InputError as error:
+        warnings.add("labels_refused", f"It took no results. {error}")
+        return [], 0
+
+
 def own_results(results: list[LabResult], config: ModelConfig, warnings: Warnings) -> list[LabResult]:
     """Results that name only a sample point are for the models that name one."""
     named = [result for result in results if result.analysis or config.labels.sample_point]
     return results_for(named, config, warnings)
 
 
-def _addressed(results: list[LabResult], setup: FeedSetup) -> list[LabResult]:
-    """Results must say whose they are, unless there is only one model that they could be for."""
+def _addressed(results: list[LabResult], locked: LockedFeed) -> list[LabResult]:
+    """Results must say whose they are, unless there is only one analysis that they could be of.
+
+    The feed remembers which, so that deleting one model does not hand its results to another.
+    """
     if not results or any(result.analysis or result.sample_point for result in results):
         return results
-    if len(setup.models) != 1:
+    stats, configs = locked.feed.stats, [each.config for each in (*locked.models, *locked.failed)]
+    analyses = [*filter(None, [stats.unnamed_analysis]), *(each.labels.analysis or each.target for each in configs)]
+    points = {(each.labels.sample_point or "").casefold() for each in configs}
+    if len({name.casefold() for name in analyses}) != 1 or len(points) > 1:
         raise InputError(
             "The results name no analysis, so nothing says which model they are for. Give each an `analysis`, or post "
             "them to that model's /labels."
         )
-    config = setup.models[0].settings
-    return [replace(result, analysis=config.labels.analysis or config.target) for result in results]
+    stats.unnamed_analysis = analyses[0]
+    return [replace(result, analysis=analyses[0]) for result in results]
 
 
 def keep_results(locked: LockedFeed, results: Sequence[LabResult]) -> None:

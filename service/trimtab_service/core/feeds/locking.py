@@ -1,21 +1,27 @@
 """A feed under its lock, with the models that read it."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 from trimtab.base import snapshot
 from trimtab_service.core.errors import NotFoundError, OutdatedError
 from trimtab_service.core.feeds.setup import FeedSetup
 from trimtab_service.core.log.locking import LockedModel, announce, lock_models_on, save
+from trimtab_service.core.log.writer import NUDGE
 from trimtab_service.core.service import Service
 from trimtab_service.storage import feeds
-from trimtab_service.storage.database import Connection
+from trimtab_service.storage.database import DATABASE_ERRORS, Connection
 from trimtab_service.storage.records import Feed
 from trimtab_service.storage.states import FeedState
 from trimtab_service.storage.stats import FeedStats, Progress
 from trimtab_service.times import DAY
 
+logger = logging.getLogger(__name__)
+_Result = TypeVar("_Result")
+FAILED = "It failed; see the service's log. The feed has kept this, and the model will take it from there."
 _MOST_SOURCES = 50
 _LOAD_GIVEN_UP = 7 * DAY
 
@@ -40,6 +46,11 @@ class Sender:
             stats.loading = None
 
 
+class _ModelError(Exception):
+    def __init__(self, model_id: int) -> None:
+        self.model_id = model_id
+
+
 @dataclass
 class LockedFeed:
     connection: Connection
@@ -47,7 +58,20 @@ class LockedFeed:
     state: FeedState
     models: list[LockedModel]
     now: int
+    failed: list[LockedModel]
+    """Not among `models`. They take what comes now from the feed's history, once they can."""
     author: str | None = None
+
+    @contextmanager
+    def apart(self, each: LockedModel) -> Iterator[None]:
+        """For one model's share of the work. Whatever goes wrong in it must cost the feed and the others nothing."""
+        try:
+            yield
+        except Exception as error:
+            if self.feed.name is None or isinstance(error, DATABASE_ERRORS):
+                raise
+            logger.exception("The model is left behind by its feed", extra={"model": each.model.name})
+            raise _ModelError(each.model.id) from error
 
     def sent_by(self, sender: Sender) -> None:
         sender.note_in(self.feed.stats, self.now)
@@ -75,9 +99,19 @@ def note_sender(service: Service, feed_id: int, sender: Sender) -> None:
         feeds.save(connection, feed, state)
 
 
+def feeding(service: Service, setup: FeedSetup, long: bool, work: Callable[[LockedFeed], _Result]) -> _Result:
+    """One transaction for the feed and all its models. It starts again without a model that fails."""
+    failed: set[int] = set()
+    while True:
+        try:
+            with _transaction(service, setup, long, failed) as locked:
+                return work(locked)
+        except _ModelError as error:
+            failed.add(error.model_id)
+
+
 @contextmanager
-def feeding(service: Service, setup: FeedSetup, long: bool) -> Iterator[LockedFeed]:
-    """One transaction for the feed and all its models."""
+def _transaction(service: Service, setup: FeedSetup, long: bool, failed: Collection[int]) -> Iterator[LockedFeed]:
     with service.db.write(long) as connection:
         now, (feed, stored) = service.now(), lock_feed(connection, setup.feed.id)
         locked_models = lock_models_on(connection, feed.id, now)
@@ -85,7 +119,12 @@ def feeding(service: Service, setup: FeedSetup, long: bool) -> Iterator[LockedFe
             raise OutdatedError("The feed or one of its models has just changed. Send this again.")
         known: tuple[bytes, FeedState] | None = service.loaded.get(("feed state", feed.id))
         state = known[1] if known is not None and known[0] == stored else snapshot.loads(stored)
-        locked = LockedFeed(connection, feed, state, locked_models, now)
+        sound = [each for each in locked_models if each.model.id not in failed]
+        locked = LockedFeed(connection, feed, state, sound, now, [each for each in locked_models if each not in sound])
+        for each in locked.failed:
+            if each.model.stats.adopted_results is None:
+                each.model.stats.adopted_results = feed.stats.lab_results
+                each.log.revise(NUDGE)
         yield locked
         save(locked_models)
         stored = stored if locked.state is state else snapshot.dumps(locked.state)

@@ -38,6 +38,10 @@ class FeedSetup:
         """The settings of the model whose own feed it is."""
         return None if self.shared else self.models[0].settings
 
+    @property
+    def wait_for(self) -> tuple[str, ...]:
+        return parse_feed_config(self.feed.config).wait_for
+
     @cached_property
     def decoding(self) -> ModelConfig:
         """A shared feed is read by its own settings alone. Every column is a tag, since any may be a model's input."""

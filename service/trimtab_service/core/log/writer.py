@@ -14,6 +14,8 @@ from trimtab_service.times import MINUTE
 # Why the worker must look again. The names are stored.
 RETEST, RECONFIGURED, EXCLUSION, DAMAGE, NUDGE = "label", "config", "exclusion", "damage", "nudge"
 ROLLBACK, OUTDATED = "restore", "outdated"
+LATE, LATE_UNLABELLED = "late", "late rows"
+"""Late readings have amended rows. The second says that no label has come since those rows."""
 FORMER_ROLLBACK = "rollback"
 """In format 1, a rollback also dropped the learning batch that was filling."""
 
@@ -42,9 +44,15 @@ class LogWriter:
         self, reason: str, redo_from: int | None = None, lane: int | None = None, places: Iterable[int] = ()
     ) -> None:
         """Log that what was learned from `redo_from` on, and the scores at `places`, no longer stand."""
+        if reason == LATE_UNLABELLED:
+            # A slow source may amend rows with every request.
+            self._model.head += 1
+            self._model.due_at = min(self._model.due_at, self._now + _wait(self._model))
+        else:
+            self.next_seq()
         revision = Revision(
             model_id=self._model.id,
-            seq=self.next_seq(),
+            seq=self._model.head,
             reason=reason,
             redo_from=redo_from,
             lane_id=lane,

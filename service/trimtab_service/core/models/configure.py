@@ -81,7 +81,7 @@ def _create(service: Service, name: str, asked: ModelConfig, actor: Actor, label
 
 def _add_model(connection: Connection, name: str, config: ModelConfig, feed: Feed, now: int) -> LockedModel:
     start, has_history = feed.stats.first_row, bool(feed.stats.rows or feed.stats.lab_results)
-    stats = ModelStats(rows=start, first_row=start, open_from=start, remembered=start)
+    stats = ModelStats(rows=start, first_row=start, open_from=start, remembered=start, amendments=feed.stats.amendments)
     stats.adopted_results, stats.forgotten_through = 0 if has_history else None, feed.stats.forgotten_through
     model = Model(
         id=0,

@@ -4,7 +4,7 @@ from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.lanes import Lanes, learning_settings, with_settings
 from trimtab_service.core.log.locking import LockedModel, controlled
-from trimtab_service.core.log.writer import EXCLUSION, OUTDATED, RECONFIGURED, RETEST, ROLLBACK
+from trimtab_service.core.log.writer import EXCLUSION, LATE, OUTDATED, RECONFIGURED, RETEST, ROLLBACK
 from trimtab_service.core.models.releasing import forget_served_versions, loadable
 from trimtab_service.core.models.settings import replace_settings
 from trimtab_service.core.service import Service
@@ -13,7 +13,11 @@ from trimtab_service.storage import labels, versions
 from trimtab_service.storage.records import Version, parse_config
 from trimtab_service.storage.versions import PROPOSED
 
-_SINCE = {RETEST: "a retest or a decision on a label", EXCLUSION: "a change of the exclusions"}
+_SINCE = {
+    RETEST: "a retest or a decision on a label",
+    EXCLUSION: "a change of the exclusions",
+    LATE: "late readings",
+}
 
 
 def roll_back(service: Service, name: str, version: int | None, actor: Actor) -> str:

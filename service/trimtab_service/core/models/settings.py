@@ -1,10 +1,7 @@
 """What follows from a change of a model's settings."""
 
-from collections.abc import Mapping
-
-from pydantic import JsonValue
-
-from trimtab.base.config import ModelConfig, Section, micros
+from trimtab.base.config import ModelConfig, micros
+from trimtab.base.config.changes import Changes, differences
 from trimtab_service.core.labels.judging_again import judge_again
 from trimtab_service.core.labels.time_zone import ZoneChange
 from trimtab_service.core.log.journal import Actor
@@ -15,23 +12,6 @@ from trimtab_service.core.models.releasing import stop_holding_back
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving.memory import store_memory
 from trimtab_service.storage import feeds
-
-Changes = dict[str, dict[str, JsonValue]]
-"""For each dotted key, what it was changed `from` and `to`."""
-
-
-def differences(old: Section, new: Section) -> Changes:
-    def walk(before: Mapping[str, JsonValue], after: Mapping[str, JsonValue], prefix: str) -> Changes:
-        found: Changes = {}
-        for key in dict.fromkeys([*before, *after]):
-            was, now = before.get(key), after.get(key)
-            if isinstance(was, dict) and isinstance(now, dict):
-                found |= walk(was, now, f"{prefix}{key}.")
-            elif was != now:
-                found[f"{prefix}{key}"] = {"from": was, "to": now}
-        return found
-
-    return walk(old.model_dump(mode="json"), new.model_dump(mode="json"), "")
 
 
 def replace_settings(service: Service, locked: LockedModel, config: ModelConfig) -> Changes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from trimtab.base.config import ModelConfig
 from trimtab.base.errors import InputError, Warnings
 from trimtab.base.readings import LabResult, Table
+from trimtab.feed.sampling import as_sent
 from trimtab_service.core.feeds.config import on_feed
 from trimtab_service.core.feeds.history import with_targets
 from trimtab_service.core.feeds.lab import own_results
@@ -30,7 +31,7 @@ class FeedHistory:
     def recording(self, config: ModelConfig, warnings: Warnings, from_lab: bool) -> Recording:
         """A live model takes both its analysis and a column that is named like its target, and so does this."""
         self._tell_of_older_rows(warnings)
-        return Recording(with_targets(self.table, None, config), own_results(self.lab, config, warnings))
+        return Recording(as_sent(with_targets(self.table, None, config)), own_results(self.lab, config, warnings))
 
     def every_result(self, config: ModelConfig, warnings: Warnings) -> list[LabResult]:
         return self.lab

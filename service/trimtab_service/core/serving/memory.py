@@ -31,9 +31,9 @@ REMEMBERED_ROWS = 600
 
 def recall(service: Service, locked: LockedModel, feed: Feed) -> Memory:
     model, stats = locked.model, locked.model.stats
-    memory: Memory | None = service.loaded.get(("memory", model.id))
-    if memory is None or memory.rows < stats.remembered:
-        memory = _stored(locked)
+    kept: tuple[int, Memory] | None = service.loaded.get(("memory", model.id))
+    is_current = kept is not None and kept[0] == stats.amendments and kept[1].rows >= stats.remembered
+    memory = kept[1] if kept is not None and is_current else _stored(locked)
     if memory.rows == stats.rows:
         return memory
     assert memory.intake.offsets is not None
@@ -98,7 +98,8 @@ def remember(service: Service, locked: LockedModel, memory: Memory, can_be_made_
         model.stats.remembered = memory.rows
     width = 0 if memory.intake.offsets is None else len(memory.intake.offsets)
     size = 8 * REMEMBERED_ROWS * width + OBJECT_OVERHEAD
-    locked.after_commit.append(lambda: service.loaded.put(("memory", model.id), memory, size))
+    kept = model.stats.amendments, memory
+    locked.after_commit.append(lambda: service.loaded.put(("memory", model.id), kept, size))
 
 
 def forget_newest_time(service: Service, locked: LockedModel, feed: Feed) -> None:

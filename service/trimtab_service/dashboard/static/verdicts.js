@@ -8,6 +8,7 @@ const STATUSES = {
   warming_up: () => "Waiting for labels to learn from",
   not_running: () => "The plant is not running",
   no_data: () => "No tag has a reading",
+  stale: () => "No tag had a new reading",
   failed: () => "The model gave no value",
   settling: () => "The plant is settling after a start-up",
   filled: (tag) => `${tag} has no reading`,

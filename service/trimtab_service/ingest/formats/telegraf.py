@@ -113,5 +113,6 @@ def _tag_names(keys: list[tuple[str, _Source]], context: Context) -> dict[tuple[
         if not all(context.knows(names[key]) for key in group):
             spelled = listed((names[key] for key in group), 3)
             message = f"One field comes from several sources, so it was read as {spelled}."
-            context.warn("shared_field", f"{message} List those in `features`, or join them with `input.aliases`.")
+            cure = "List those in `features` or a shared feed's `tags`, or join them with `input.aliases`."
+            context.warn("shared_field", f"{message} {cure}")
     return names

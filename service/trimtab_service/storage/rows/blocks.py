@@ -1,9 +1,10 @@
 """Storing and finding the blocks of a model's log."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from sqlalchemy import Connection, bindparam, select
 
+from trimtab.base.arrays import Ints
 from trimtab.base.rows import Predictions, Rows
 from trimtab_service.storage import schema, sql
 from trimtab_service.storage.records import Feed, Model
@@ -43,6 +44,15 @@ def append(connection: Connection, new: Sequence[tuple[Model, Sequence[Stretch]]
 def add_sealed(connection: Connection, model_id: int, blocks: Sequence[Stretch]) -> None:
     together = groups([len(block) for block in blocks], [block.arrived_at for block in blocks])
     sql.add(connection, schema.segments, [_segment(model_id, blocks[group], sealed=True) for group in together])
+
+
+def amend(connection: Connection, model_id: int, places: Ints, change: Callable[[Stretch], Stretch]) -> None:
+    """Change how the stretches near some ascending places were screened."""
+
+    def changed(data: bytes) -> bytes:
+        return codec.encode([change(stretch).as_item() for stretch in _decoded([data])], codec.is_sealed(data))
+
+    SEGMENTS.rewrite(connection, model_id, places, changed)
 
 
 def by_row(connection: Connection, model_id: int, low: int, high: int) -> list[Stretch]:

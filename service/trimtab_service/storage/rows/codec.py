@@ -36,9 +36,13 @@ def encode(items: Sequence[Mapping[str, Any]], sealed: bool) -> bytes:
     return _SEALED + zstandard.ZstdCompressor(write_checksum=True).compress(body) if sealed else _PLAIN + body
 
 
+def is_sealed(data: bytes) -> bool:
+    return data[:1] == _SEALED
+
+
 def decode(data: bytes) -> list[Item]:
     try:
-        body = zstandard.decompress(data[1:]) if data[:1] == _SEALED else data[1:]
+        body = zstandard.decompress(data[1:]) if is_sealed(data) else data[1:]
         offset = 4 + int.from_bytes(body[:4])
         items: list[Item] = orjson.loads(body[4:offset])
         for item in items:

@@ -2,14 +2,15 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
 from sqlalchemy import Connection
 
 from trimtab.base.arrays import Floats, Ints
-from trimtab.base.readings import Table
+from trimtab.base.readings import HELD, Ages, Table
+from trimtab.feed.late import no_rows, overlaid
 from trimtab_service.storage import schema, sql
 from trimtab_service.storage.records import Feed
 from trimtab_service.storage.rows import codec
@@ -26,19 +27,27 @@ class Piece:
     times: Ints | None
     values: Floats
     arrived_at: int
+    ages: Ages | None = None
+    silences: Ints | None = None
 
     @property
     def places(self) -> Ints:
         return np.arange(self.first, self.first + len(self.values)) if self.times is None else self.times
+
+    @classmethod
+    def of(cls, first: int, table: Table, arrived_at: int) -> "Piece":
+        """Ages and silences are kept only where they say something, which for most polled feeds is nowhere."""
+        is_plain = table.ages is None or np.array_equal(table.ages, replace(table, ages=None).cell_ages)
+        silences = table.silences if table.silences is not None and table.silences.any() else None
+        return cls(first, table.times, table.values, arrived_at, None if is_plain else table.ages, silences)
 
 
 def append(connection: Connection, feed: Feed, table: Table, now: int) -> None:
     """Store the feed's next rows, which are in time order."""
     stats, first = feed.stats, feed.stats.rows
     pieces = [
-        Piece(first + start, part.times, part.values, now)
+        Piece.of(first + start, table.take(slice(start, start + SEALED_ROWS)), now)
         for start in range(0, len(table), SEALED_ROWS)
-        for part in [table.take(slice(start, start + SEALED_ROWS))]
     ]
     stats.add_rows(len(table), pieces[0].places.item(0), pieces[-1].places.item(-1))
     if not is_time_to_seal(stats, now):
@@ -66,15 +75,22 @@ def by_row(connection: Connection, feed_id: int, low: int, high: int) -> list[Pi
 def table_of(pieces: Sequence[Piece], tags: Sequence[str], first: int, count: int) -> Table:
     """Consecutive rows from some pieces, which must hold them."""
     values, times = np.full((count, len(tags)), np.nan), None
+    ages = np.full(values.shape, HELD, np.uint16) if any(piece.ages is not None for piece in pieces) else None
+    silences = np.zeros(count, np.int64) if any(piece.silences is not None for piece in pieces) else None
     for piece in pieces:
         start, stop = max(first, piece.first), min(first + count, piece.first + len(piece.values))
         if start < stop:
             theirs, width = slice(start - piece.first, stop - piece.first), min(piece.values.shape[1], len(tags))
-            values[start - first : stop - first, :width] = piece.values[theirs, :width]
+            ours, cells = slice(start - first, stop - first), piece.values[theirs, :width]
+            values[ours, :width] = cells
             if piece.times is not None:
                 times = np.empty(count, np.int64) if times is None else times
-                times[start - first : stop - first] = piece.times[theirs]
-    return Table(tuple(tags), values, times)
+                times[ours] = piece.times[theirs]
+            if ages is not None:
+                ages[ours, :width] = Table((), cells).cell_ages if piece.ages is None else piece.ages[theirs, :width]
+            if silences is not None and piece.silences is not None:
+                silences[ours] = piece.silences[theirs]
+    return Table(tuple(tags), values, times, ages=ages, silences=silences)
 
 
 def between(connection: Connection, feed: Feed, first: int, end: int) -> Table:
@@ -107,24 +123,42 @@ def row_at(connection: Connection, feed: Feed, time: int) -> int | None:
     return max(found)[1] if found else None
 
 
-def at_times(connection: Connection, feed: Feed, wanted: Ints) -> Table:
-    """Those rows that exist at some ascending times."""
-    tags = tuple(feed.stats.tags)
-    times, values = [np.empty(0, np.int64)], [np.empty((0, len(tags)))]
-    extents = SEGMENTS.extents(connection, feed.id, wanted.item(0), wanted.item(-1)) if len(wanted) else []
-    touched = [e for e in extents if wanted.searchsorted(e.first_place) < wanted.searchsorted(e.last_place, "right")]
-    for extent in touched:
-        for piece in by_row(connection, feed.id, extent.first_row, extent.last_row):
-            hits = wanted.take(wanted.searchsorted(piece.places), mode="clip") == piece.places
-            times.append(piece.places[hits])
-            values.append(table_of([piece], tags, piece.first, len(hits)).values[hits])
-    order = (joined := np.concatenate(times)).argsort()
-    return Table(tags, np.concatenate(values)[order], joined[order])
+def in_spans(connection: Connection, feed: Feed, starts: Ints, ends: Ints) -> Table:
+    """Those rows that lie in some ascending spans of time, in time order."""
+    pieces, count = [], 0
+    for piece in _decoded(data for _, data in SEGMENTS.touching(connection, feed.id, starts, ends)):
+        inside = ends.searchsorted(piece.places) < starts.searchsorted(piece.places, "right")
+        rows = _as_table(piece, feed.stats.tags).take(np.flatnonzero(inside))
+        pieces.append(Piece(count, rows.times, rows.values, piece.arrived_at, rows.ages, rows.silences))
+        count += len(rows)
+    table = table_of(pieces, feed.stats.tags, 0, count)
+    return no_rows(table.tags) if table.times is None else table.take(table.times.argsort())
+
+
+def amend(connection: Connection, feed: Feed, rows: Table) -> None:
+    """Put rows with all the feed's tags in place of those of the same times."""
+    times = rows.times
+    assert times is not None
+
+    def changed(data: bytes) -> bytes:
+        pieces = [
+            Piece.of(piece.first, overlaid(_as_table(piece, rows.tags), rows), piece.arrived_at)
+            if np.isin(piece.places, times).any()
+            else piece
+            for piece in _decoded([data])
+        ]
+        return _encoded(pieces, codec.is_sealed(data))
+
+    SEGMENTS.rewrite(connection, feed.id, times, changed)
+
+
+def _as_table(piece: Piece, tags: Sequence[str]) -> Table:
+    return table_of([piece], tags, piece.first, len(piece.values))
 
 
 def _joined(pieces: Sequence[Piece]) -> Piece:
-    times = None if pieces[0].times is None else np.concatenate([piece.places for piece in pieces])
-    return Piece(pieces[0].first, times, np.concatenate([piece.values for piece in pieces]), pieces[-1].arrived_at)
+    first, count = pieces[0].first, sum(len(piece.values) for piece in pieces)
+    return Piece.of(first, table_of(pieces, [""] * pieces[0].values.shape[1], first, count), pieces[-1].arrived_at)
 
 
 def _segment(feed_id: int, pieces: Sequence[Piece], sealed: bool) -> dict[str, int | bytes]:
@@ -135,8 +169,15 @@ def _segment(feed_id: int, pieces: Sequence[Piece], sealed: bool) -> dict[str, i
         "first_place": min(int(piece.places.min()) for piece in pieces),
         "last_place": max(int(piece.places.max()) for piece in pieces),
         "arrived_at": pieces[-1].arrived_at,
-        "data": codec.encode([sql.as_row(piece) for piece in pieces], sealed),
+        "data": _encoded(pieces, sealed),
     }
+
+
+def _encoded(pieces: Sequence[Piece], sealed: bool) -> bytes:
+    items = (sql.as_row(piece).items() for piece in pieces)
+    return codec.encode(
+        [{name: part for name, part in item if part is not None or name == "times"} for item in items], sealed
+    )
 
 
 def _decoded(segments: Iterable[bytes]) -> list[Piece]:

@@ -1,10 +1,11 @@
 """What a feed's readings and a model's blocks share: how their segments are found, and when they are sealed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Table, bindparam, delete, func, select
 
+from trimtab.base.arrays import Ints
 from trimtab.base.config import SECOND
 from trimtab_service.storage import sql
 from trimtab_service.storage.stats import RowStats
@@ -52,6 +53,8 @@ class Segments:
             select(column.data).where(owned, rows, column.last_row >= bindparam("low")).order_by(column.first_row)
         )
         self._by_place = select(column.first_row, column.data).where(*touching)
+        among = column.first_row.in_(bindparam("firsts", expanding=True))
+        self._among = select(column.first_row, column.data).where(owned, among).order_by(column.first_row)
         self._extents = extents.where(*touching).limit(bindparam("limit"))
         earlier = extents.where(owned, column.last_place < bindparam("place")).order_by(column.last_place.desc())
         later = extents.where(owned, column.last_place > bindparam("place")).order_by(column.last_place)
@@ -69,6 +72,24 @@ class Segments:
     def extents(self, connection: Connection, owner: int, low: int, high: int, limit: int = 2**31 - 1) -> list[Extent]:
         """Those that touch a span of places."""
         return sql.read(connection, Extent, self._extents, owner=owner, low=low, high=high, limit=limit)
+
+    def touching(self, connection: Connection, owner: int, starts: Ints, ends: Ints) -> Iterator[tuple[int, bytes]]:
+        """The first row and the data of those that touch any of some ascending spans of places."""
+        extents = self.extents(connection, owner, starts.item(0), ends.item(-1)) if len(starts) else []
+        firsts = [
+            e.first_row
+            for e in extents
+            if ends.searchsorted(e.first_place) < starts.searchsorted(e.last_place, "right")
+        ]
+        for some in sql.chunks(sorted(firsts)):
+            found = connection.execute(self._among, {"owner": owner, "firsts": some}).all()
+            yield from ((row.first_row, row.data) for row in found)
+
+    def rewrite(self, connection: Connection, owner: int, places: Ints, change: Callable[[bytes], bytes]) -> None:
+        """Change what some rows hold, but not which rows there are."""
+        for first, data in self.touching(connection, owner, places, places):
+            if (changed := change(data)) != data:
+                sql.change(connection, self.table, {"data": changed}, first_row=first, **{self._owner: owner})
 
     def around(self, connection: Connection, owner: int, place: int, before: int) -> list[Extent]:
         """Those that hold at least `before` rows up to a place, if there are as many, and the next one."""
