@@ -13,13 +13,13 @@ from trimtab_service.ingest.formats.containers import Document, unwrap
 from trimtab_service.ingest.formats.pi import read_pi
 from trimtab_service.ingest.formats.records import flattened, is_nested
 from trimtab_service.ingest.formats.telegraf import read_metrics
+from trimtab_service.ingest.layout.sheet_choice import choose_sheet
+from trimtab_service.ingest.layout.sheets import Body
+from trimtab_service.ingest.layout.times.columns import time_columns
 from trimtab_service.ingest.memory import LayoutMemory
 from trimtab_service.ingest.names import identifier, listed
-from trimtab_service.ingest.repeated_hour import in_their_pass
 from trimtab_service.ingest.tables.readings import read_body, read_sheet
-from trimtab_service.ingest.tables.sheet_choice import choose_sheet
-from trimtab_service.ingest.tables.sheets import Body
-from trimtab_service.ingest.tables.time_columns import time_columns
+from trimtab_service.ingest.times.repeated_hour import in_their_pass
 
 
 @dataclass(frozen=True)

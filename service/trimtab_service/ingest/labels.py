@@ -18,10 +18,10 @@ from trimtab_service.ingest.lab.columns import lab_body, lab_table
 from trimtab_service.ingest.lab.json_rows import is_own_json, json_table
 from trimtab_service.ingest.lab.lines import Scope, read_lines
 from trimtab_service.ingest.lab.table import USUAL
+from trimtab_service.ingest.layout.sheet_choice import choose_sheet
 from trimtab_service.ingest.memory import LayoutMemory
 from trimtab_service.ingest.results import read_targets
 from trimtab_service.ingest.tables.readings import read_body
-from trimtab_service.ingest.tables.sheet_choice import choose_sheet
 
 _MOST_TEXT_TAGS = 10
 

@@ -38,7 +38,6 @@ def read_results(
     task: Task | None,
     place: Place,
     *,
-    semicolons: bool = False,
     mark: str | None = None,
 ) -> list[Result | None]:
     """Without a task, a number is a measurement and other text is a class. Unreadable cells are reported.
@@ -63,9 +62,7 @@ def read_results(
     return results
 
 
-def read_targets(
-    cells: Column, context: Context, place: Place, *, semicolons: bool = False, mark: str | None = None
-) -> list[Label | None]:
+def read_targets(cells: Column, context: Context, place: Place, *, mark: str | None = None) -> list[Label | None]:
     """A target column among readings, where only a measurement or a class counts."""
     if isinstance(cells, list) and not context.input.missing:
         kinds = set(map(type, cells)) - {type(None)}
@@ -73,7 +70,7 @@ def read_targets(
             as_sent = context.task == "classification" or int not in kinds
             return list(cells) if as_sent else [None if cell is None else float(cell) for cell in cells]
     cells = bare_numbers(cells) if context.task == "regression" else cells
-    results = read_results(cells, context, context.task, place, semicolons=semicolons, mark=mark)
+    results = read_results(cells, context, context.task, place, mark=mark)
     bounds = sum(result.is_bound for result in results if result)
     context.warn("bound", "A bound such as <0.01 is no measurement, so it gives no label.", bounds)
     return [result.value if result and not result.is_bound else None for result in results]

@@ -19,7 +19,7 @@ from trimtab_service.ingest.formats.delimited import read_delimited
 from trimtab_service.ingest.formats.parquet import read_parquet
 from trimtab_service.ingest.formats.telegraf import is_line_protocol, line_protocol_metrics
 from trimtab_service.ingest.formats.workbooks import read_workbook
-from trimtab_service.ingest.tables.sheets import Sheet
+from trimtab_service.ingest.layout.sheets import Sheet
 
 _JSON_START = re.compile(rb"\s*(?:\{|\[\s*[\[{\]]|\[[^\n]*\]\s*\Z(?<![A-Za-z]\])|//)")
 # Strings are matched too, so that nothing inside one is touched.

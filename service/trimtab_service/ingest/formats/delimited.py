@@ -12,7 +12,7 @@ import polars as pl
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import limits
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables.sheets import HEAD_ROWS, VALUED, Sheet, kind
+from trimtab_service.ingest.layout.sheets import HEAD_ROWS, VALUED, Sheet, kind
 
 # In a tie the earlier wins: a comma may be a decimal mark, and a space part of a name.
 _SEPARATORS = "\t;|, "
@@ -71,7 +71,7 @@ def read_delimited(text: bytes, context: Context) -> Sheet:
         context.warn("cut_short", f"Line {height} ends early, so it was left out. Check that the export is complete.")
         cells = cells.head(-1)
     context.found.format = f"text split by {separator!r}"
-    return Sheet(cells, widths, semicolons=separator == ";")
+    return Sheet(cells, widths)
 
 
 def _head(text: bytes) -> list[str]:

@@ -14,20 +14,20 @@ from trimtab_service.ingest.columns import nth_row
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.formats.native_keys import Keys, keys_of
 from trimtab_service.ingest.formats.records import as_body
+from trimtab_service.ingest.layout.column_names import check_names
+from trimtab_service.ingest.layout.flags import ABOUT_QUALITY
+from trimtab_service.ingest.layout.long import long_columns
+from trimtab_service.ingest.layout.roles import recall_roles
+from trimtab_service.ingest.layout.times.columns import time_columns
 from trimtab_service.ingest.results import read_targets
 from trimtab_service.ingest.tables.aliases import merge_targets
-from trimtab_service.ingest.tables.column_names import check_names
 from trimtab_service.ingest.tables.events import Log, read_events
-from trimtab_service.ingest.tables.flags import ABOUT_QUALITY
-from trimtab_service.ingest.tables.long import long_columns
 from trimtab_service.ingest.tables.readings import make_table, read_body
-from trimtab_service.ingest.tables.roles import recall_roles
-from trimtab_service.ingest.tables.time_columns import time_columns
+from trimtab_service.ingest.times.dates import NONE
+from trimtab_service.ingest.times.reading import plain_times, read_clocks
 from trimtab_service.ingest.values.categories import coded
 from trimtab_service.ingest.values.cells import LEFT_OUT, json_cells
-from trimtab_service.ingest.values.dates import NONE
 from trimtab_service.ingest.values.quality import SCHEME_OF_COLUMN, Flags
-from trimtab_service.ingest.values.times import plain_times, read_clocks
 from trimtab_service.ingest.values.units import bare_numbers, is_quantity
 
 
@@ -86,7 +86,7 @@ def read_columns(columns: Any, data: Any, context: Context) -> Readings:
 def _read(sent: tuple[str, ...], cells: list[Any], rows: int, context: Context) -> Readings:
     """`cells` holds the rows one after another."""
     keys, width = keys_of(sent, context), len(sent)
-    time = keys.time_position(cells, may_guess=not context.memory.untimed)
+    time = keys.time_keys.position(cells, may_guess=not context.memory.untimed)
     if (keys.may_be_long or keys.is_declared_long) and (events := _as_long(keys, cells, time, context)):
         return events
     tags = keys.tags(time)

@@ -1,19 +1,15 @@
 """What the keys of a native body stand for. A plant sends the same keys every minute, so this is worked out once."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from trimtab.base.errors import InputError, Warnings
 from trimtab.base.limits import MAX_NAME_LENGTH
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables.column_names import check_names
-from trimtab_service.ingest.values.dates import looks_like_time
+from trimtab_service.ingest.layout.column_names import check_names
+from trimtab_service.ingest.layout.times.json_keys import TimeKeys
 
-_TIME_KEYS = ("timestamp", "time", "datetime", "t_stamp", "ts")
-_OTHER_TIME_KEY = re.compile(r"^t$|time|stamp|zeit|^date$|^utc$|edat$")
 _MOST_LONG_KEYS = 30
 _MOST_KEPT_KEYS = 200_000
 
@@ -40,34 +36,9 @@ class Keys:
     def _context(self) -> Context:
         return Context(self.config, Warnings(), self.known_tags)
 
-    def time_position(self, first_row: list[Any], *, may_guess: bool) -> int | None:
-        for position, is_certain in self._time_candidates:
-            cell = first_row[position]
-            if not (may_guess or is_certain or self._lowered[position] in _TIME_KEYS):
-                continue
-            # Under another name, a small number is a reading, such as a residence time.
-            if is_certain or (isinstance(cell, int | float) and cell > 1e9):
-                return position
-            if isinstance(cell, str) and (
-                self._lowered[position] in _TIME_KEYS or (":" in cell and looks_like_time(cell))
-            ):
-                return position
-        return None
-
     @cached_property
-    def _time_candidates(self) -> list[tuple[int, bool]]:
-        if declared := self.config.input.time_column:
-            position = names.find(self._lowered, [declared.lower(), "timestamp"])
-            if position is None:
-                message = f"The rows have no {declared!r}, which `input.time_column` names, and no `timestamp`."
-                raise InputError(message, setting="input.time_column")
-            return [(position, True)]
-        if "timestamp" in self._lowered:
-            return [(self._lowered.index("timestamp"), True)]
-        found = [self._lowered.index(key) for key in _TIME_KEYS if key in self._lowered][:1]
-        found += [at for at, key in enumerate(self.keys) if _OTHER_TIME_KEY.search(names.keyword(key))]
-        context = self._context()
-        return [(position, False) for position in found if not context.knows(self.keys[position])]
+    def time_keys(self) -> TimeKeys:
+        return TimeKeys(self.keys, self._context())
 
     @cached_property
     def is_declared_long(self) -> bool:

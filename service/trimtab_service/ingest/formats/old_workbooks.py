@@ -12,7 +12,7 @@ from trimtab_service.ingest import limits
 from trimtab_service.ingest.columns import as_text
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.formats.workbooks import FIX, filled, to_the_second
-from trimtab_service.ingest.tables.sheets import Sheet
+from trimtab_service.ingest.layout.sheets import Sheet
 
 STARTS = (b"\xd0\xcf\x11\xe0", b"\x09\x00\x04\x00", b"\x09\x02\x06\x00", b"\x09\x04\x06\x00", b"\x09\x08")
 """Loggers still write the bare records of the earliest versions."""

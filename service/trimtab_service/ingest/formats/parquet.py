@@ -8,7 +8,7 @@ import polars as pl
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import limits
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables.sheets import Sheet
+from trimtab_service.ingest.layout.sheets import Sheet
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 

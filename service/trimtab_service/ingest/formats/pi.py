@@ -15,8 +15,8 @@ from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.formats.pi_summaries import at_period_ends, is_summary
 from trimtab_service.ingest.formats.replies import Reply
 from trimtab_service.ingest.names import listed, shown
-from trimtab_service.ingest.values.dates import NONE, iso_text
-from trimtab_service.ingest.values.times import read_clocks
+from trimtab_service.ingest.times.dates import NONE, iso_text
+from trimtab_service.ingest.times.reading import read_clocks
 
 _DEFAULT_MAX_COUNT = 1_000
 _Item = dict[str, Any]

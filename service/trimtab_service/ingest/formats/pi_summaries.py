@@ -8,8 +8,8 @@ from trimtab.base.config import micros
 from trimtab.base.errors import InputError
 from trimtab_service.ingest.columns import nth_row
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.values.dates import NONE
-from trimtab_service.ingest.values.times import read_clocks
+from trimtab_service.ingest.times.dates import NONE
+from trimtab_service.ingest.times.reading import read_clocks
 
 _Summaries = dict[str | None, list[dict[str, Any]]]
 _AT_THEIR_OWN_TIME = ("Minimum", "Maximum")

@@ -11,9 +11,8 @@ from trimtab.base.errors import LimitError
 from trimtab_service.ingest import limits, names
 from trimtab_service.ingest.columns import as_text
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables.sheets import Body, Sheet
-from trimtab_service.ingest.values.dates import looks_like_time
-from trimtab_service.ingest.values.numbers import parse_number
+from trimtab_service.ingest.layout.sheets import Body, Sheet
+from trimtab_service.ingest.layout.times.json_keys import is_time
 
 _Record = dict[str, Any]
 _DEEPEST = 8
@@ -56,8 +55,8 @@ def _from_pair(item: Any) -> _Record | None:
     """A time and a value as a list of two, in either order."""
     if not isinstance(item, list) or len(item) != 2:
         return None
-    time, value = item if _is_time("t", item[0]) else item[::-1]
-    return {"timestamp": time, "value": value} if _is_time("t", time) else None
+    time, value = item if is_time("t", item[0]) else item[::-1]
+    return {"timestamp": time, "value": value} if is_time("t", time) else None
 
 
 def _check_depth(depth: int) -> None:
@@ -101,7 +100,7 @@ def _is_timed(item: Any, depth: int) -> bool:
 
 
 def _has_time(fields: _Record) -> bool:
-    return any(_is_time(key, value) for key, value in fields.items() if names.keyword(key) not in _VALUE)
+    return any(is_time(key, value) for key, value in fields.items() if names.keyword(key) not in _VALUE)
 
 
 def _is_keyed_by_tag(first: Any) -> bool:
@@ -147,17 +146,10 @@ def _names_tag(item: _Record) -> bool:
     )
 
 
-def _is_time(key: str, value: Any) -> bool:
-    number = parse_number(value) if isinstance(value, str) else value
-    if not isinstance(number, int | float):
-        return isinstance(value, str) and looks_like_time(value)
-    return number > 1e12 or (number > 1e9 and names.keyword(key) in (*names.TIME, "t"))
-
-
 def _within(outer: _Record, fields: _Record) -> _Record:
     """A reading's own time replaces that of its message, and its name goes beside that of its device."""
-    outer_times = [key for key, value in outer.items() if _is_time(key, value)]
-    own_time = next((key for key, value in fields.items() if _is_time(key, value)), None) if outer_times else None
+    outer_times = [key for key, value in outer.items() if is_time(key, value)]
+    own_time = next((key for key, value in fields.items() if is_time(key, value)), None) if outer_times else None
     kept = {
         f"outer {key}" if key in fields else key: value
         for key, value in outer.items()

@@ -11,7 +11,7 @@ import polars as pl
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import limits
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables.sheets import Sheet
+from trimtab_service.ingest.layout.sheets import Sheet
 
 FIX = "Save the data as CSV."
 _FILLED_CELL = r"""\sr\s*=\s*["'][^"'<>]*["'](?:[^<>]*[^/<>])?>"""

@@ -5,7 +5,6 @@ import re
 import numpy as np
 import polars as pl
 
-from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.columns import Column
 from trimtab_service.ingest.context import Context
@@ -14,16 +13,14 @@ from trimtab_service.ingest.lab.keys import with_value_and_key
 from trimtab_service.ingest.lab.qualifiers import qualifiers, refuse_unknown_marks
 from trimtab_service.ingest.lab.table import USUAL, LabTable, Roles, units_of
 from trimtab_service.ingest.lab.wide import with_analysis_columns
-from trimtab_service.ingest.tables.clock_columns import holds_dates_only, may_be_clock
-from trimtab_service.ingest.tables.headers import find_body
-from trimtab_service.ingest.tables.long import is_long_header, long_columns
-from trimtab_service.ingest.tables.sheets import Body, Sheet
-from trimtab_service.ingest.tables.time_columns import TimeColumn, taken_by, time_at, time_columns, zone_of
-from trimtab_service.ingest.tables.wide import channels
+from trimtab_service.ingest.layout.headers import find_body
+from trimtab_service.ingest.layout.long import is_long_header, long_columns
+from trimtab_service.ingest.layout.sheets import Body, Sheet
+from trimtab_service.ingest.layout.times.columns import TimeColumn, taken_by, time_at, time_columns, zone_of
+from trimtab_service.ingest.layout.times.of_samples import sample_time, with_spare_clock
+from trimtab_service.ingest.layout.wide import channels
 
 _ONLY_IN_LABS = {"sample_id", "analysis", "component", "sampled_at", "result_at", "row"}
-_ABOUT_SAMPLING = re.compile(r"sampl|collect|taken|drawn|activitystart|probe|monster|muestr|pr[ée]l[èe]v")
-_ABOUT_TESTS = re.compile(r"result|report|analy|test|receiv|approv|author|enter|durat|elaps|run|retent|resid|cure|set")
 _SAMPLE_ID = re.compile(r"(sample|proben|monster)(id|identifier|code|no|nr|num|number|ref)$")
 
 
@@ -79,9 +76,9 @@ def lab_table(body: Body, context: Context) -> LabTable | None:
         return None
     times = [time for time in times if time.position not in taken_by(list(timed.values())) | set(at.values())]
     if "sampled_at" not in at and "row" not in at:
-        timed["sampled_at"] = _sample_time(body, times, context)
+        timed["sampled_at"] = sample_time(body, times, context)
     if "sampled_at" in timed:
-        timed["sampled_at"] = _with_spare_clock(body, timed["sampled_at"], spare, context)
+        timed["sampled_at"] = with_spare_clock(body, timed["sampled_at"], spare, context)
     body.check_width()
     spare = [c for c in spare if c not in marks and c not in taken_by(list(timed.values()))]
     samples = [body.columns[at[role]] for role in ("sample_id", "row") if role in at][:1] or [timed["sampled_at"].cells]
@@ -91,7 +88,6 @@ def lab_table(body: Body, context: Context) -> LabTable | None:
     table = LabTable(
         roles=roles | {role: time.cells for role, time in timed.items()},
         place=body.place,
-        semicolons=body.sheet.semicolons,
         units=units_of(body.names[at["value"]]) if "value" in at else "",
         zones={role: zone_of(body, time, context) for role, time in timed.items()},
         spare_times={}
@@ -168,43 +164,3 @@ def _is_historian_export(body: Body, at: Roles, times: list[TimeColumn], context
         len({channel.time.position for channel in found if channel.time}) > 1 and body.keywords.count("result") != 1
     )
     return is_paired or (has_quality and any(channel.flags for channel in found))
-
-
-def _with_spare_clock(body: Body, time: TimeColumn, spare: list[int], context: Context) -> TimeColumn:
-    """A sample that has only a date would count as taken at midnight, so any time of day in the file is its own."""
-    if len(time.positions) > 1 or not holds_dates_only(body, time.position):
-        return time
-    clocks = [c for c in spare if may_be_clock(body, c, context) and not _ABOUT_TESTS.search(body.keywords[c])]
-    clocks = [
-        c
-        for c in clocks
-        if body.holds(c) != "number"
-        or _ABOUT_SAMPLING.search(body.keywords[c])
-        or any(re.fullmatch(r"0\d{3}", cell) for cell in body.sample(c, 40))
-    ]
-    clocks = [c for c in clocks if not re.search("id$|no$|code|num|batch|lot", body.keywords[c])]
-    if len(clocks) > 1:
-        message = f"Any of {names.listed(body.names[c] for c in clocks)} could be the time of day of the samples."
-        raise InputError(
-            f"{message} Set `labels.columns.sampled_at` to the right one.", setting="labels.columns.sampled_at"
-        )
-    return time_at(body, clocks[0], [time], context) if clocks else time
-
-
-def _sample_time(body: Body, times: list[TimeColumn], context: Context) -> TimeColumn:
-    if context.input.time_column:
-        return time_at(body, body.position(context.input.time_column, "input.time_column"), times, context)
-    words = [body.keywords[time.position] for time in times]
-    about = [
-        at for at, word in enumerate(words) if _ABOUT_SAMPLING.search(word) and not re.search("receiv|eingang", word)
-    ]
-    named = about[0] if len(about) == 1 else names.find(words, names.TIME)
-    if not times and (unreadable := time_columns(body, context)):
-        return unreadable[0]
-    if named is None and len(times) != 1:
-        raise InputError(
-            f"It is not clear which column says when each sample was taken: {names.listed(filter(None, body.names))}. "
-            "Set `labels.columns.sampled_at`, or add a `row` column.",
-            setting="labels.columns.sampled_at",
-        )
-    return times[named or 0]

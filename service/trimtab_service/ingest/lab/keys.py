@@ -11,8 +11,8 @@ from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.lab.table import Roles
-from trimtab_service.ingest.tables import behaviour
-from trimtab_service.ingest.tables.sheets import Body
+from trimtab_service.ingest.layout import behaviour
+from trimtab_service.ingest.layout.sheets import Body
 from trimtab_service.ingest.values.units import is_usual_unit
 
 _ABOUT_ANALYSES = re.compile(

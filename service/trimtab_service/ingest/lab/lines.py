@@ -17,9 +17,9 @@ from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.lab.choice import at_point, choose_analysis, choose_lines
 from trimtab_service.ingest.lab.table import LabTable, units_of
 from trimtab_service.ingest.lab.times import check_retests, result_times
+from trimtab_service.ingest.layout.behaviour import codes_of
 from trimtab_service.ingest.names import identifier, tidy
 from trimtab_service.ingest.results import QUALIFIERS, Result, read_results
-from trimtab_service.ingest.tables.behaviour import codes_of
 from trimtab_service.ingest.values.numbers import parse_number
 from trimtab_service.ingest.values.units import bare_numbers
 
@@ -112,7 +112,7 @@ def _results(
         values = bare_numbers(written, codes_of(pl.Series([analyses[row] for row in rows[standing].tolist()])))
         for index, cell, bare in zip(standing.tolist(), written, values, strict=True):
             units[index] = units[index] or (_units_in(cell, bare) if cell != bare else "")
-    read = read_results(values, context, task, lambda index: place(standing[index]), semicolons=table.semicolons)
+    read = read_results(values, context, task, lambda index: place(standing[index]))
     outcomes: dict[int, Result | None] = dict(zip(standing.tolist(), read, strict=True))
     sampled, reported, dated = result_times(table, rows, context)
     numbers = [row_number(cell) for cell in cells.get("row", [None] * len(rows))]

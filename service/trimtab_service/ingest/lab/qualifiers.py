@@ -9,8 +9,8 @@ from trimtab.base.arrays import Bools
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.columns import distinct
+from trimtab_service.ingest.layout.sheets import Body
 from trimtab_service.ingest.results import QUALIFIERS
-from trimtab_service.ingest.tables.sheets import Body
 
 _BELOW = re.compile(
     r"(<|≤)=? ?[a-zäö. ]{0,20}|n[./]?d\.?|n\.[nb]\.|b[dq]l|bl[dq]|blo[dq]|lt|less( than)?|"

@@ -43,7 +43,6 @@ class LabTable:
     place: Place
     analyses: dict[str, Column] = field(default_factory=dict)
     """The results by analysis, where each has a column of its own and there is no `value`."""
-    semicolons: bool = False
     zones: dict[str, tzinfo | None] = field(default_factory=dict)
     """The zone that each time's heading states, by role."""
     qualifiers: dict[str, Column] = field(default_factory=dict)

@@ -15,8 +15,8 @@ from trimtab_service.ingest.columns import is_blank, take
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.lab.table import LabTable
 from trimtab_service.ingest.names import keyword, shown
-from trimtab_service.ingest.values.dates import DAY, NONE
-from trimtab_service.ingest.values.times import Clocks, read_clocks
+from trimtab_service.ingest.times.dates import DAY, NONE
+from trimtab_service.ingest.times.reading import Clocks, read_clocks
 
 _BEFORE_THE_TEST = re.compile(r"receiv|login|loggedin|eingang|ontvang|due|schedul")
 _FEWEST_MIDNIGHTS = 3

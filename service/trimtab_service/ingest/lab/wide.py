@@ -11,8 +11,8 @@ from trimtab_service.ingest.columns import Column
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.lab.keys import holds_results
 from trimtab_service.ingest.lab.table import LabTable
-from trimtab_service.ingest.tables.column_names import check_names
-from trimtab_service.ingest.tables.sheets import Body
+from trimtab_service.ingest.layout.column_names import check_names
+from trimtab_service.ingest.layout.sheets import Body
 
 
 def with_analysis_columns(

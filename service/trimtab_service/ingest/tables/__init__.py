@@ -1,1 +1,1 @@
-"""Where a table's header is, what each column means, and its cells as readings."""
+"""The step that applies a layout: a table's cells, to readings."""

@@ -15,11 +15,11 @@ from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import is_printable, listed, tidy
 from trimtab_service.ingest.results import read_targets
 from trimtab_service.ingest.tables.aliases import merge_events
+from trimtab_service.ingest.times.dates import NONE
+from trimtab_service.ingest.times.reading import read_clocks
 from trimtab_service.ingest.values.categories import coded, coded_text
 from trimtab_service.ingest.values.cells import Cells, json_cells, text_cells
-from trimtab_service.ingest.values.dates import NONE
 from trimtab_service.ingest.values.quality import Flags, unusable
-from trimtab_service.ingest.values.times import read_clocks
 from trimtab_service.ingest.values.units import bare_numbers, is_quantity
 
 # Loggers note their own starts and stops among the readings, under names such as $RT_OFF$.

@@ -12,21 +12,21 @@ from trimtab.base.errors import InputError
 from trimtab.base.readings import Events, Label, Readings, Table
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
+from trimtab_service.ingest.layout.headers import find_body
+from trimtab_service.ingest.layout.inference import LongLayout, infer_layout
+from trimtab_service.ingest.layout.long import is_long_header
+from trimtab_service.ingest.layout.sheets import Body, Sheet
+from trimtab_service.ingest.layout.times.columns import TimeColumn, spells_dates
+from trimtab_service.ingest.layout.wide import Channel
 from trimtab_service.ingest.results import read_targets
 from trimtab_service.ingest.tables.aliases import merge_columns, merge_targets
 from trimtab_service.ingest.tables.events import Log, read_events, report_comments
-from trimtab_service.ingest.tables.headers import find_body
-from trimtab_service.ingest.tables.layout import LongLayout, infer_layout
-from trimtab_service.ingest.tables.long import is_long_header
-from trimtab_service.ingest.tables.sheets import Body, Sheet
-from trimtab_service.ingest.tables.time_columns import TimeColumn, spells_dates
-from trimtab_service.ingest.tables.wide import Channel
+from trimtab_service.ingest.times.dates import NONE
+from trimtab_service.ingest.times.reading import FIX, read_clocks
 from trimtab_service.ingest.values.categories import coded_text
 from trimtab_service.ingest.values.cells import Cells, text_cells
-from trimtab_service.ingest.values.dates import NONE
 from trimtab_service.ingest.values.numbers import is_fault
 from trimtab_service.ingest.values.quality import Flags, unusable
-from trimtab_service.ingest.values.times import FIX, read_clocks
 from trimtab_service.ingest.values.units import bare_text, is_quantity
 
 

@@ -1,1 +1,1 @@
-"""What one cell says: a number, a time, a quality or a category."""
+"""What one cell says: a number, a quality or a category."""

@@ -12,11 +12,11 @@ from trimtab.base.arrays import Ints
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables import behaviour
-from trimtab_service.ingest.tables.flags import ABOUT_QUALITY
-from trimtab_service.ingest.tables.keys import NARROW, KeySearch
-from trimtab_service.ingest.tables.sheets import Body
-from trimtab_service.ingest.tables.time_columns import TimeColumn, main_time, taken_by
+from trimtab_service.ingest.layout import behaviour
+from trimtab_service.ingest.layout.flags import ABOUT_QUALITY
+from trimtab_service.ingest.layout.keys import NARROW, KeySearch
+from trimtab_service.ingest.layout.sheets import Body
+from trimtab_service.ingest.layout.times.columns import TimeColumn, main_time, taken_by
 
 _MOST_KEYS = 3
 _NO_SOURCE = ("metric", "parameter", "channel", "key", "displayname")

@@ -5,18 +5,17 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 
 from trimtab.base.arrays import Floats, Ints
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables import flags
-from trimtab_service.ingest.tables.sheets import Body
-from trimtab_service.ingest.tables.time_columns import TimeColumn, main_time, taken_by
+from trimtab_service.ingest.layout import flags
+from trimtab_service.ingest.layout.column_names import tag_in, without_value
+from trimtab_service.ingest.layout.sheets import Body
+from trimtab_service.ingest.layout.times.columns import TimeColumn, taken_by
+from trimtab_service.ingest.layout.times.of_tags import own_times
 from trimtab_service.ingest.values.quality import Flags, Scheme
-from trimtab_service.ingest.values.times import read_clocks
 
-_SUFFIX = re.compile(r"(.+?)[ ._:/-]+[(\[]?(time(?: ?stamp)?|date ?time|valuey?)[)\]]?", re.IGNORECASE)
 _JUDGE = (
     r"(?:data|opc|is)?[ _]?(?:quality|qual|status|sts|validity|valid|confidence|flags?|qc|qf|q|cd)"
     r"(?:[ _]?(?:code|flag))?"
@@ -61,7 +60,7 @@ def channels(
     used = [c for c, name in enumerate(body.names) if c not in taken and (name or body.holds(c) != "blank")]
     judges = _judges(body, used, known, context)
     values = _without_namesakes(body, sorted(set(used) - {judge.position for judge in judges}), context)
-    own_time = _own_times(body, values, times, context)
+    own_time = own_times(body, values, times, context)
     is_paired = len({time.position for time in own_time.values() if time}) > 1
     found = []
     for column in values:
@@ -72,9 +71,9 @@ def channels(
             # DataLink writes a tag's name above its times.
             names_tag = names.keyword(above) not in ("", *names.TIME) and (is_paired or not name)
             if body.keywords[column] in ("", *names.VALUE) and is_next and names_tag:
-                name = _stem(above)
+                name = tag_in(above)
             elif is_paired or judges:
-                name = _without_value(name)
+                name = without_value(name)
         if name:
             found.append(Channel(context.spelled(name), context.tag(name), column, time))
         else:
@@ -96,16 +95,6 @@ def _without_namesakes(body: Body, columns: list[int], context: Context) -> list
     return [c for c in columns if c not in texts]
 
 
-def _stem(name: str) -> str:
-    """`FIC101 Time` as the tag."""
-    match = _SUFFIX.fullmatch(name[:300])
-    return match[1] if match else name
-
-
-def _without_value(name: str) -> str:
-    return _stem(name) if "value" in name[len(_stem(name)) :].lower() else name
-
-
 def _judges(body: Body, columns: list[int], known: dict[int, Flags], context: Context) -> list[_Judge]:
     declared = context.input.columns.quality
     if declared is False:
@@ -114,9 +103,9 @@ def _judges(body: Body, columns: list[int], known: dict[int, Flags], context: Co
         name = body.names[body.position(declared, "input.columns.quality")]
         return [_Judge(c, body.keywords[c], "") for c in columns if body.names[c] == name]
     stems = {
-        names.folded(stem): names.folded(_without_value(name))
+        names.folded(stem): names.folded(without_value(name))
         for name in body.names
-        for stem in (names.without_units(name), name, _without_value(name))
+        for stem in (names.without_units(name), name, without_value(name))
     }
     named = []
     for column in (column for column in columns if not context.knows(body.names[column])):
@@ -173,7 +162,7 @@ def _attach(
         judged = [
             channel
             for channel in found
-            if names.folded(_without_value(body.names[channel.position])) == judge.tag
+            if names.folded(without_value(body.names[channel.position])) == judge.tag
             or names.folded(channel.name) == judge.tag
         ]
     else:
@@ -190,64 +179,3 @@ def _attach(
             channel.flags[judge.position] = meaning
     if not judge.tag and alone:
         context.found.quality_columns.append(body.names[judge.position])
-
-
-def _own_times(
-    body: Body, values: list[int], times: list[TimeColumn], context: Context
-) -> dict[int, TimeColumn | None]:
-    """Each value column's time: the table's own, or with a time for each tag, the one beside it."""
-    if len(times) < 2 or not values:
-        return dict.fromkeys(values, times[0] if times else None)
-    time_is_last = values[0] < times[0].position and values[-1] < times[-1].position
-    at = {time.position: time for time in times}
-    groups: list[tuple[list[TimeColumn], list[int]]] = [([], [])]
-    for column in sorted([*values, *at], reverse=time_is_last):
-        if column in at and groups[-1][1]:
-            groups.append(([], []))
-        if column in at:
-            groups[-1][0].append(at[column])
-        else:
-            groups[-1][1].append(column)
-    led = [(main_time(body, run), columns) for run, columns in groups if run and columns]
-    main = main_time(body, times)
-    own: dict[int, TimeColumn | None] = dict.fromkeys(values, main)
-    if not main.is_main and any(_has_own_tags(body, time, columns, led[0][0], context) for time, columns in led[1:]):
-        return own | {column: time for time, columns in led for column in columns}
-    others = [body.names[time.position] for time in times if time is not main]
-    message = (
-        f"The rows' times were taken from {names.shown(body.names[main.position])}, not {names.listed(others, 3)}."
-    )
-    context.warn("other_times", message)
-    return own
-
-
-def _has_own_tags(body: Body, time: TimeColumn, columns: list[int], first: TimeColumn, context: Context) -> bool:
-    """Whether a further time column times the tags beside it. The time of a maximum or of a batch's start does not."""
-    name, beside = body.names[time.position], body.names[columns[0]]
-    if not name or body.keywords[columns[0]] in ("", *names.VALUE) or _stem(name) == _without_value(beside):
-        return True
-    if _unnumbered(name) == _unnumbered(body.names[first.position]):
-        return True
-    gaps, first_gaps = body.blanks(time.position), body.blanks(first.position)
-    if (gaps != first_gaps).any():
-        return bool((gaps == body.blanks(columns[0])).all())
-    both = read_clocks(
-        pl.concat([time.cells, first.cells]), context.muted(), lambda row: body.place(row % len(body.lines))
-    )
-    ours, theirs = both.micros.reshape(2, -1)
-    if len(ours) < 3 or not both.readable.all() or not ((np.diff(ours) > 0) & (np.diff(theirs) > 0)).all():
-        return False
-    # Tags that were logged at another pace drift away from the first column's times.
-    step, pace = np.median(np.diff(ours)), np.median(np.diff(theirs))
-    return bool(
-        max(step, pace) >= 1.9 * min(step, pace)
-        or _words(name) & _words(beside) - _words(body.names[columns[0] - len(time.positions) - 1])
-    )
-
-
-def _unnumbered(name: str) -> str:
-    return " ".join(re.findall(r"[^\W\d_]{2,}", name.casefold()))
-
-
-def _words(name: str) -> set[str]:
-    return set(re.findall(r"[^\W_]{2,}", name.casefold()))

@@ -10,8 +10,8 @@ from trimtab.base.arrays import Bools, Floats, Ints
 from trimtab.base.config import did_you_mean
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
-from trimtab_service.ingest.tables import behaviour
-from trimtab_service.ingest.values.dates import CLOCK, looks_like_time
+from trimtab_service.ingest.layout import behaviour
+from trimtab_service.ingest.times.dates import CLOCK, looks_like_time
 from trimtab_service.ingest.values.numbers import is_fault, parse_number
 from trimtab_service.ingest.values.units import is_quantity
 
@@ -42,7 +42,6 @@ class Sheet:
     """Text, or null for an empty cell. Row 0 is the first line."""
     widths: list[int] | None = None
     """How many cells each of the first lines has, where the format tells."""
-    semicolons: bool = False
     name: str = ""
     is_json: bool = False
     has_keys: bool = False

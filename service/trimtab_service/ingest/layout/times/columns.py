@@ -10,14 +10,14 @@ import polars as pl
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables import clock_columns
-from trimtab_service.ingest.tables.date_parts import date_from_parts
-from trimtab_service.ingest.tables.sheets import Body
-from trimtab_service.ingest.values.dates import MINUTE, NONE
-from trimtab_service.ingest.values.patterns import by_pattern
-from trimtab_service.ingest.values.spellings import resembles_time
-from trimtab_service.ingest.values.stated_zones import ABBREVIATIONS, stated_zone
-from trimtab_service.ingest.values.times import as_dates, read_clocks
+from trimtab_service.ingest.layout.sheets import Body
+from trimtab_service.ingest.layout.times import clock_columns
+from trimtab_service.ingest.layout.times.date_parts import date_from_parts
+from trimtab_service.ingest.times.dates import MINUTE, NONE
+from trimtab_service.ingest.times.patterns import by_pattern
+from trimtab_service.ingest.times.reading import as_dates, read_clocks
+from trimtab_service.ingest.times.spellings import resembles_time
+from trimtab_service.ingest.times.stated_zones import ABBREVIATIONS, stated_zone
 
 _ONLY_TIME = ("timestamp", "datetime", "tstamp")
 _TIME_SUFFIX = re.compile(r".+[ ._:/-][(\[]?(time(?: ?stamp)?|date ?time)[)\]]?", re.IGNORECASE)

@@ -10,12 +10,12 @@ import polars as pl
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables.flags import ABOUT_QUALITY
-from trimtab_service.ingest.tables.headers import find_body
-from trimtab_service.ingest.tables.long import is_long_header
-from trimtab_service.ingest.tables.sheets import VALUED, Body, Sheet, kind
-from trimtab_service.ingest.tables.time_columns import main_time, time_columns
-from trimtab_service.ingest.values.times import read_clocks
+from trimtab_service.ingest.layout.flags import ABOUT_QUALITY
+from trimtab_service.ingest.layout.headers import find_body
+from trimtab_service.ingest.layout.long import is_long_header
+from trimtab_service.ingest.layout.sheets import VALUED, Body, Sheet, kind
+from trimtab_service.ingest.layout.times.columns import main_time, time_columns
+from trimtab_service.ingest.times.reading import read_clocks
 
 
 def choose_sheet(sheets: list[Sheet], context: Context) -> Sheet:

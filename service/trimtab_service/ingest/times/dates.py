@@ -16,8 +16,8 @@ from trimtab.base.errors import InputError
 from trimtab_service.ingest.columns import distinct
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import shown
-from trimtab_service.ingest.values.date_order import Order, as_date, choose_order
-from trimtab_service.ingest.values.spellings import LONGEST, respelled
+from trimtab_service.ingest.times.date_order import Order, as_date, choose_order
+from trimtab_service.ingest.times.spellings import LONGEST, respelled
 
 MINUTE, HOUR, DAY = 60 * SECOND, 3_600 * SECOND, 86_400 * SECOND
 EPOCH = datetime(1970, 1, 1)

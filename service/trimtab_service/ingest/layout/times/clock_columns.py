@@ -9,11 +9,11 @@ from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.columns import distinct
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables.date_parts import HOUR, MINUTE, SECOND, is_part, part_name, part_text
-from trimtab_service.ingest.tables.sheets import Body
-from trimtab_service.ingest.values.clocks import clock_texts
-from trimtab_service.ingest.values.patterns import by_pattern
-from trimtab_service.ingest.values.times import MIDNIGHT
+from trimtab_service.ingest.layout.sheets import Body
+from trimtab_service.ingest.layout.times.date_parts import HOUR, MINUTE, SECOND, is_part, part_name, part_text
+from trimtab_service.ingest.times.clocks import clock_texts
+from trimtab_service.ingest.times.patterns import by_pattern
+from trimtab_service.ingest.times.reading import MIDNIGHT
 
 CLOCK_WORD = re.compile(
     r"uhrzeit|time(?!stamp|zone)|zeit(?!zone|stempel)|uhr|tijd|heure|hora|^ora|hour$|clock|hhmm(ss)?|czas|^tid|^tod$"

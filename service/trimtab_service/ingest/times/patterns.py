@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from trimtab_service.ingest.names import tidy
-from trimtab_service.ingest.values.spellings import LONGEST
+from trimtab_service.ingest.times.spellings import LONGEST
 
 
 def by_pattern(text: str, pattern: str) -> datetime | None:

@@ -9,7 +9,7 @@ from trimtab.base.arrays import Bools, Ints
 from trimtab.base.errors import InputError
 from trimtab_service.ingest.columns import grouped
 from trimtab_service.ingest.context import Context, Repeat
-from trimtab_service.ingest.values.dates import DAY, EPOCH, MICROSECOND, MINUTE, NONE
+from trimtab_service.ingest.times.dates import DAY, EPOCH, MICROSECOND, MINUTE, NONE
 
 _THROUGH = "readings: zoneless through"
 _FIX = "Set `input.timezone` to the zone of those that state none, such as Europe/Amsterdam or UTC."

@@ -7,13 +7,24 @@ from collections.abc import Sequence
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import limits, names
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables.sheets import kind
+from trimtab_service.ingest.layout.sheets import kind
 from trimtab_service.ingest.values.units import UNIT
 
 ROLES = frozenset((*names.TIME, *names.VALUE, *names.QUALITY))
 """Names that say what a column holds, and not of which tag."""
 SUMMARY = re.compile(r"(grand|sub)?totals?|sum(me)?|average|avg|mean|median|min(imum)?|max(imum)?|count|std?dev|gesamt")
 _UNIT_CELL = re.compile(rf"[(\[].*[)\]]|{UNIT}|units?|-+", re.IGNORECASE)
+_SUFFIX = re.compile(r"(.+?)[ ._:/-]+[(\[]?(time(?: ?stamp)?|date ?time|valuey?)[)\]]?", re.IGNORECASE)
+
+
+def tag_in(name: str) -> str:
+    """`FIC101 Time` as the tag."""
+    match = _SUFFIX.fullmatch(name[:300])
+    return match[1] if match else name
+
+
+def without_value(name: str) -> str:
+    return tag_in(name) if "value" in name[len(tag_in(name)) :].lower() else name
 
 
 def is_unit(cell: str) -> bool:

@@ -14,12 +14,12 @@ from trimtab_service.ingest.columns import Column, Place, distinct_text, is_blan
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.limits import FIRST_YEAR, LAST_YEAR
 from trimtab_service.ingest.names import shown
-from trimtab_service.ingest.values.dates import DAY, EPOCH, MICROSECOND, NONE, iso_times, parse_times
-from trimtab_service.ingest.values.midnights import day_ends
+from trimtab_service.ingest.times.dates import DAY, EPOCH, MICROSECOND, NONE, iso_times, parse_times
+from trimtab_service.ingest.times.midnights import day_ends
+from trimtab_service.ingest.times.patterns import by_pattern
+from trimtab_service.ingest.times.spellings import resembles_time
+from trimtab_service.ingest.times.zones import as_stored, keep_one_clock, mixed_zones, to_utc
 from trimtab_service.ingest.values.numbers import parse_number
-from trimtab_service.ingest.values.patterns import by_pattern
-from trimtab_service.ingest.values.spellings import resembles_time
-from trimtab_service.ingest.values.zones import as_stored, keep_one_clock, mixed_zones, to_utc
 
 _EARLIEST, _LATEST, _YEAR_1980 = ((datetime(y, 1, 1) - EPOCH) // MICROSECOND for y in (FIRST_YEAR, LAST_YEAR + 1, 1980))
 _SERIAL_1970, _SERIAL_2100 = 25_569, 73_051

@@ -8,13 +8,13 @@ from trimtab.base.arrays import Floats, Ints
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables import behaviour, refusals
-from trimtab_service.ingest.tables.column_names import check_names
-from trimtab_service.ingest.tables.flags import long_flags
-from trimtab_service.ingest.tables.long import LongColumns, long_columns
-from trimtab_service.ingest.tables.roles import Roles, keep_roles, recall_roles
-from trimtab_service.ingest.tables.sheets import Body
-from trimtab_service.ingest.tables.time_columns import (
+from trimtab_service.ingest.layout import behaviour, refusals
+from trimtab_service.ingest.layout.column_names import check_names
+from trimtab_service.ingest.layout.flags import long_flags
+from trimtab_service.ingest.layout.long import LongColumns, long_columns
+from trimtab_service.ingest.layout.roles import Roles, keep_roles, recall_roles
+from trimtab_service.ingest.layout.sheets import Body
+from trimtab_service.ingest.layout.times.columns import (
     TimeColumn,
     main_time,
     refuse_rival_times,
@@ -22,7 +22,7 @@ from trimtab_service.ingest.tables.time_columns import (
     time_columns,
     zone_of,
 )
-from trimtab_service.ingest.tables.wide import Channel, channels
+from trimtab_service.ingest.layout.wide import Channel, channels
 from trimtab_service.ingest.values.quality import Flags
 
 _FEWEST_ROWS_TO_PROVE = 4

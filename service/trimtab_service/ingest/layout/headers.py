@@ -11,10 +11,10 @@ from trimtab.base.arrays import Ints
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables.column_names import ROLES, SUMMARY, column_names, is_unit
-from trimtab_service.ingest.tables.sheets import VALUED, Body, Kind, Sheet, kind
-from trimtab_service.ingest.values.patterns import by_pattern
-from trimtab_service.ingest.values.spellings import resembles_time
+from trimtab_service.ingest.layout.column_names import ROLES, SUMMARY, column_names, is_unit
+from trimtab_service.ingest.layout.sheets import VALUED, Body, Kind, Sheet, kind
+from trimtab_service.ingest.times.patterns import by_pattern
+from trimtab_service.ingest.times.spellings import resembles_time
 
 _FIX = "set `input.header_row` to the number of its line"
 

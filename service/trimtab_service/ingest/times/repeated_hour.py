@@ -11,7 +11,7 @@ from trimtab.base.readings import Events, Readings
 from trimtab.feed.clocks import times_of, within
 from trimtab_service.ingest.context import Context, Repeat
 from trimtab_service.ingest.memory import LayoutMemory, Position
-from trimtab_service.ingest.values.dates import DAY, MINUTE
+from trimtab_service.ingest.times.dates import DAY, MINUTE
 
 _KEPT_FOR, _MOST_MOMENTS = 7 * DAY, 1_000
 _LIVE = 10 * MINUTE

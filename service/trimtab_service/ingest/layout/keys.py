@@ -9,11 +9,11 @@ from trimtab.base.arrays import Ints
 from trimtab_service.ingest import names
 from trimtab_service.ingest.columns import grouped
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables import behaviour
-from trimtab_service.ingest.tables.flags import ABOUT_QUALITY, holds_quality_words
-from trimtab_service.ingest.tables.sheets import Body
-from trimtab_service.ingest.tables.time_columns import TimeColumn
-from trimtab_service.ingest.values.times import MIDNIGHT, read_clocks
+from trimtab_service.ingest.layout import behaviour
+from trimtab_service.ingest.layout.flags import ABOUT_QUALITY, holds_quality_words
+from trimtab_service.ingest.layout.sheets import Body
+from trimtab_service.ingest.layout.times.columns import TimeColumn
+from trimtab_service.ingest.times.reading import MIDNIGHT, read_clocks
 from trimtab_service.ingest.values.units import is_usual_unit
 
 NARROW = 8

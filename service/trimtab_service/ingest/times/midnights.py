@@ -4,8 +4,8 @@ import numpy as np
 
 from trimtab.base.arrays import Bools, Ints
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.values.dates import DAY, HOUR, NONE
-from trimtab_service.ingest.values.zones import clock_at
+from trimtab_service.ingest.times.dates import DAY, HOUR, NONE
+from trimtab_service.ingest.times.zones import clock_at
 
 _SLACK = 1.5
 

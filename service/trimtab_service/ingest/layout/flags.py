@@ -11,8 +11,8 @@ from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
 from trimtab_service.ingest.columns import distinct
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables import behaviour
-from trimtab_service.ingest.tables.sheets import Body
+from trimtab_service.ingest.layout import behaviour
+from trimtab_service.ingest.layout.sheets import Body
 from trimtab_service.ingest.values.numbers import parse_number
 from trimtab_service.ingest.values.quality import SCHEME_OF_COLUMN, Flags, Scheme, is_listed, is_quality_word
 

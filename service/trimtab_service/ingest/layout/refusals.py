@@ -6,7 +6,7 @@ import numpy as np
 
 from trimtab.base.errors import InputError
 from trimtab_service.ingest import names
-from trimtab_service.ingest.tables.sheets import VALUED, Body, kind
+from trimtab_service.ingest.layout.sheets import VALUED, Body, kind
 
 _MOST_LOOKS = 200
 _DAY_HEADING = re.compile(

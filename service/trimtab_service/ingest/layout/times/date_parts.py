@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.tables.behaviour import amounts
-from trimtab_service.ingest.tables.sheets import Body
+from trimtab_service.ingest.layout.behaviour import amounts
+from trimtab_service.ingest.layout.sheets import Body
 
 YEAR = re.compile(r"y{1,4}|year|yr|jahr|jaar|ann[ée]e|año|an{1,2}o|år|rok")
 MONTH = re.compile(r"mm?|mo|mon|mth|month|monat|maand|mois|m[eê]se?|månad")

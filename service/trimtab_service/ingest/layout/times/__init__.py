@@ -1,0 +1,1 @@
+"""Every guess about which column or key holds a time."""

@@ -1,0 +1,1 @@
+"""The cells of a time column, to UTC."""
