@@ -5,7 +5,7 @@ import ssl
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
-from typing import Any, Literal, Self, TypedDict, cast, overload
+from typing import Any, Literal, NamedTuple, Self, TypedDict, cast, overload
 from urllib.parse import quote
 
 import httpx
@@ -24,6 +24,14 @@ Rows = IntoDataFrame | Sequence[Mapping[str, Any]] | bytes
 Loaded = tuple[int, int] | None
 """How much of a history has been sent with this request, and of how much. The pages show it."""
 _BACKING_OFF = wait_exponential(multiplier=0.1, max=2) + wait_random(0, 0.1)
+
+
+class Bookmark(NamedTuple):
+    """A delivery's number. It is refused with 412 unless the service still has the one that it follows."""
+
+    sender: str
+    delivery: int
+    follows: int
 
 
 class Latest(Prediction):
@@ -106,14 +114,24 @@ class Client:
         return dict(self._call("GET", _model(model), wait=wait))
 
     def predict(
-        self, model: str, rows: Rows, batch_id: str | None = None, source: str | None = None, loaded: Loaded = None
+        self,
+        model: str,
+        rows: Rows,
+        batch_id: str | None = None,
+        source: str | None = None,
+        loaded: Loaded = None,
+        bookmark: Bookmark | None = None,
     ) -> BatchReply:
         """Send readings. Times are a `timestamp` column, or a pandas frame's DatetimeIndex."""
-        return cast(BatchReply, self._post_batch(_model(model), rows, batch_id, source, loaded))
+        return cast(BatchReply, self._post_batch(_model(model), rows, batch_id, source, loaded, bookmark))
 
-    def label(self, model: str, rows: Rows, source: str | None = None, loaded: Loaded = None) -> LabelsReply:
+    def label(
+        self, model: str, rows: Rows, source: str | None = None, loaded: Loaded = None, bookmark: Bookmark | None = None
+    ) -> LabelsReply:
         """Send lab results: each has a `value`, and a `timestamp` or a `row`."""
-        return cast(LabelsReply, self._call("POST", f"{_model(model)}/labels", _body(rows), **_sender(source, loaded)))
+        return cast(
+            LabelsReply, self._call("POST", f"{_model(model)}/labels", _body(rows), **_sender(source, loaded, bookmark))
+        )
 
     def predictions(
         self, model: str, *, start: date | str | int | None = None, end: date | str | int | None = None
@@ -192,22 +210,42 @@ class Client:
         return dict(self._call("POST", f"{_feed(feed)}/undelete", body, retry=False))
 
     def send(
-        self, feed: str, rows: Rows, batch_id: str | None = None, source: str | None = None, loaded: Loaded = None
+        self,
+        feed: str,
+        rows: Rows,
+        batch_id: str | None = None,
+        source: str | None = None,
+        loaded: Loaded = None,
+        bookmark: Bookmark | None = None,
     ) -> FeedReply:
         """Send readings to every model of a feed. The feed's status shows when each `source` last delivered."""
-        return cast(FeedReply, self._post_batch(_feed(feed), rows, batch_id, source, loaded))
+        return cast(FeedReply, self._post_batch(_feed(feed), rows, batch_id, source, loaded, bookmark))
 
-    def send_labels(self, feed: str, rows: Rows, source: str | None = None, loaded: Loaded = None) -> LabelsReply:
+    def send_labels(
+        self, feed: str, rows: Rows, source: str | None = None, loaded: Loaded = None, bookmark: Bookmark | None = None
+    ) -> LabelsReply:
         """Send lab results to a feed. Each of its models takes its own analysis."""
-        return cast(LabelsReply, self._call("POST", f"{_feed(feed)}/labels", _body(rows), **_sender(source, loaded)))
+        return cast(
+            LabelsReply, self._call("POST", f"{_feed(feed)}/labels", _body(rows), **_sender(source, loaded, bookmark))
+        )
 
     def call(self, method: str, path: str, body: bytes | None = None, **query: Any) -> Any:
         """Any route that is safe to repeat, by its whole path."""
         return self._call(method, path, body, **query)
 
-    def _post_batch(self, owner: str, rows: Rows, batch_id: str | None, source: str | None, loaded: Loaded) -> Any:
+    def _post_batch(
+        self,
+        owner: str,
+        rows: Rows,
+        batch_id: str | None,
+        source: str | None,
+        loaded: Loaded,
+        bookmark: Bookmark | None,
+    ) -> Any:
         batch_id = batch_id or uuid.uuid4().hex
-        return self._call("POST", f"{owner}/batches", _body(rows), batch_id=batch_id, **_sender(source, loaded))
+        return self._call(
+            "POST", f"{owner}/batches", _body(rows), batch_id=batch_id, **_sender(source, loaded, bookmark)
+        )
 
     def _call(
         self,
@@ -254,8 +292,9 @@ def _feed(name: str) -> str:
     return f"/v1/feeds/{quote(name, safe='')}"
 
 
-def _sender(source: str | None, loaded: Loaded) -> dict[str, Any]:
-    return {"source": source} | ({"loaded": loaded[0], "of": loaded[1]} if loaded else {})
+def _sender(source: str | None, loaded: Loaded, bookmark: Bookmark | None) -> dict[str, Any]:
+    progress = {"loaded": loaded[0], "of": loaded[1]} if loaded else {}
+    return {"source": source} | progress | (bookmark._asdict() if bookmark else {})
 
 
 def _decoded(reply: httpx.Response) -> Any:

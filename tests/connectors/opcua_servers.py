@@ -76,6 +76,23 @@ class Asyncua:
 
         self._loop.post(add())
 
+    def refuse_history(self, status):
+        async def refuse(_):
+            raise ua.UaStatusCodeError(getattr(ua.StatusCodes, status))
+
+        self._server.iserver.history_manager.read_history = refuse
+
+    def leave_out_end_times(self):
+        """As the standard says, and neither server does."""
+        storage = self._server.iserver.history_manager.storage
+        read = storage.read_node_history
+
+        async def without_end(node, start, end, most):
+            values, point = await read(node, start, end, most)
+            return [value for value in values if value.SourceTimestamp != end], point
+
+        storage.read_node_history = without_end
+
     def say_it_started(self, time):
         started = self._server.get_node(ua.ObjectIds.Server_ServerStatus_StartTime)
         self._loop.post(started.write_value(time))

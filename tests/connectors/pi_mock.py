@@ -51,7 +51,7 @@ class PiMock(ThreadingHTTPServer):
             return 404, {"Message": "No HTTP resource was found that matches the request URI."}
         if (fault := self.faults.pop(0) if self.faults else None) == 429:
             return 429, {"Errors": ["Rate limit was reached"]}
-        return self._write(body, fault) if method == "POST" else self._read(query, fault)
+        return self._write(body, query, fault) if method == "POST" else self._read(query, fault)
 
     def _found(self, path, route):
         name = path.removeprefix("\\\\PISRV\\")
@@ -79,12 +79,19 @@ class PiMock(ThreadingHTTPServer):
             return 200, {"Items": streams, **BROKEN_OFF}
         return 200, {"Items": streams}
 
-    def _write(self, streams, fault):
+    def _write(self, streams, query, fault):
+        refusals = []
         for stream in streams:
             for item in stream["Items"][: -1 if fault == 207 else None]:
-                self.points[bytes.fromhex(stream["WebId"]).decode()][datetime.fromisoformat(item["Timestamp"])] = item
-        if fault == 207:
-            return 207, {"Items": [{"Items": [{"Substatus": 409, "Errors": ["[-11049] No archive for this date."]}]}]}
+                point = self.points[bytes.fromhex(stream["WebId"]).decode()]
+                time = datetime.fromisoformat(item["Timestamp"])
+                if time in point and query.get("updateOption") == ["NoReplace"]:
+                    refusals.append("[-109] Value at This Time Already Exists")
+                else:
+                    point[time] = item
+        refusals += ["[-11049] No archive for this date."] if fault == 207 else []
+        if refusals:
+            return 207, {"Items": [{"Items": [{"Substatus": 409, "Errors": [refusal]} for refusal in refusals]}]}
         return 204, None
 
 
@@ -94,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         basic = f"Basic {base64.b64encode(f'{USER}:{PASSWORD}'.encode()).decode()}"
         if url.path == "/token":
-            is_known = parse_qs(body.decode())["client_secret"] == [PASSWORD]
+            is_known = parse_qs(body.decode()).items() >= {"client_secret": [PASSWORD], "scope": ["system"]}.items()
             status, content = (200, {"access_token": mock.token}) if is_known else (400, {"error": "invalid_client"})
         elif (given := self.headers["Authorization"]) not in (basic, f"Bearer {mock.token}"):
             # A careless proxy repeats what it was sent.

@@ -11,6 +11,9 @@ import orjson
 from trimtab_service.client import Client
 from trimtab_service.connectors.connector import Connector
 from trimtab_service.connectors.file import load
+from trimtab_service.core.admin import backups
+from trimtab_service.core.service import Service
+from trimtab_service.settings import Settings
 
 START = datetime(2025, 4, 30, tzinfo=UTC)
 
@@ -96,6 +99,16 @@ class Rig:
         known = [{"A": row % 7, "B": row % 5, "target": row % 7 + row % 5} for row in range(rows)]
         self.client.predict(self.name, [{"timestamp": stamp(at - rows), **row} for at, row in enumerate(known)])
         self.client.status(self.name, wait=60)
+
+    def backed_up(self):
+        """Returns what restores the backup into the running service."""
+
+        def run(use_case, *more):
+            with closing(Service.open(Settings(**self.server.settings), migrate=False)) as service:
+                use_case(service, self.folder / "backup.db", *more, lambda *_: None)
+
+        run(backups.back_up)
+        return lambda: run(backups.restore, True)
 
     def sql(self, statement, rows=None, file="plant.db"):
         with closing(sqlite3.connect(self.folder / file, timeout=30)) as connection, connection:

@@ -6,13 +6,16 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import pytest
+from cryptography import x509
 
 from tests.connectors.opcua_servers import Asyncua, NodeOpcUa, node
 from tests.connectors.rig import record_readings
 from tests.support.servers import eventually, free_port
+from trimtab_service.connectors import jobs
 from trimtab_service.connectors.file import load
-from trimtab_service.connectors.opcua import history
+from trimtab_service.connectors.opcua import history, source
 from trimtab_service.connectors.opcua.browse import tag_lines
+from trimtab_service.connectors.opcua.certificates import own_identity
 from trimtab_service.connectors.state import Memory
 from trimtab_service.times import micros_of
 
@@ -74,6 +77,64 @@ def test_history_is_null_where_it_has_a_fault_does_not_reach_or_the_server_was_d
     assert got["STEADY"] == [5] * 50 + [None] * 30 + [6] * 20
     assert got["SHORT"] == [None] * 30 + [1] * 20 + [None] * 50
     assert micros_of(minutes[50]) in sent["STEADY"]
+
+
+@pytest.fixture(scope="module")
+def small_server():
+    server = Asyncua()
+    server.say_it_started(ago(10**6))
+    yield server
+    server.stop()
+
+
+def test_a_restore_gets_its_scans_from_disk_and_the_older_ones_from_history(rig, small_server, monkeypatch):
+    monkeypatch.setattr(source, "_KEPT_FOR", 10 * 60 * 10**6)
+    first = ago(60 * 60).replace(second=0, microsecond=0)
+    small_server.add("KEPT", [(first + timedelta(minutes=at), at) for at in range(63)])
+    small_server.leave_out_end_times()
+    rig.model(input={"interval": "1m"})
+    restore = rig.backed_up()
+    rig.write([entry(small_server, "KEPT", start=first)])
+    rig.catch_up()
+    restore()
+    sent = record_readings(monkeypatch)
+    rig.catch_up()
+    assert list(sent["KEPT"].values())[:60] == list(range(60))
+    assert rig.counts()["rows"] >= 60
+
+
+@pytest.mark.parametrize("refusal", ["BadHistoryOperationUnsupported", "BadInternalError"])
+def test_a_server_that_refuses_all_history_is_still_polled(rig, small_server, monkeypatch, caplog, refusal):
+    monkeypatch.setattr(jobs, "pause_after", lambda failures: 0.001)
+    small_server.add(refusal, [])
+    small_server.refuse_history(refusal)
+    rig.model(input={"interval": "200ms"})
+    rig.write([entry(small_server, refusal, start="10s")])
+    sent = record_readings(monkeypatch)
+    with rig.running():
+        eventually(lambda: list(sent.get(refusal, {}).values()).count(-1) >= 2)
+    assert "until now are null" in caplog.text
+
+
+def test_a_class_reaches_a_flag_only_as_the_file_says(rig, plant, monkeypatch):
+    monkeypatch.setattr(jobs, "pause_after", lambda failures: 0.001)
+    rig.model(task="classification", batch_size=10)
+    known = [{"timestamp": ago(100 - at), "A": at % 2, "target": "fail" if at % 2 else "pass"} for at in range(60)]
+    rig.client.predict(rig.name, known)
+    rig.counts()
+    assert rig.client.predict(rig.name, [{"timestamp": ago(0), "A": 1}])["predictions"][0]["value"] == "fail"
+    sink = entry(plant, value=node("FLAG"), status=node("VERDICT"), heartbeat=node("BEAT"))
+    rig.write(sinks=[sink])
+    assert "cannot hold 'fail'. Say what to write" in str(rig.once()["opcua"].failures)
+    assert plant.values("VERDICT") == ["stale"]
+    rig.write(sinks=[sink | {"classes": {"pass": True, "fail": False}}])
+    rig.catch_up()
+    assert plant.values("FLAG") == [False]
+
+
+def test_the_connectors_certificate_is_no_ca(tmp_path):
+    made = x509.load_der_x509_certificate(own_identity(tmp_path).certificate)
+    assert not made.extensions.get_extension_for_class(x509.BasicConstraints).value.ca
 
 
 def test_live_tags_get_only_fresh_predictions_and_never_a_doubtful_one_as_good(rig, plant):
@@ -141,7 +202,9 @@ def test_scans_wait_on_disk_while_the_service_is_away_and_across_a_restart(rig, 
     rig.write([entry(plant, "SETPOINT")], url=f"http://127.0.0.1:{free_port()}")
     with rig.running() as connector:
         scanned = Memory(connector._state, f"source opcua opcua the model {rig.name} None")
-        waiting = eventually(lambda: len(scans := scanned.oldest_scans(100)) >= 5 and scans)
+        waiting = eventually(
+            lambda: len(scans := scanned.oldest_scans(100, scanned.get("sent_through"))) >= 5 and scans
+        )
     rig.write([entry(plant, "SETPOINT")])
     with pytest.MonkeyPatch.context() as patch:
         sent = record_readings(patch)

@@ -86,6 +86,22 @@ def test_each_prediction_is_written_at_its_time_and_only_a_fresh_one_moves_the_h
     assert len(pi.points["C4.BEAT"]) == 1
 
 
+def test_what_pi_holds_stands_when_a_model_is_made_again(rig, pi):
+    for name in POINTS.values():
+        pi.add(name)
+    rig.write(sinks=[entry(pi, **POINTS)])
+    rig.trained()
+    rig.client.predict(rig.name, [{"timestamp": stamp(0), "A": 1, "B": 1}])
+    rig.catch_up()
+    written = dict(pi.points["C4"])
+    rig.client.request("DELETE", rig.name)
+    rig.model()
+    rig.client.predict(rig.name, [{"timestamp": stamp(at), "A": 1, "B": 1} for at in range(2)])
+    assert rig.catch_up()["pi"].errors == 0
+    assert pi.points["C4"].pop(minute(1))["Value"] == "No Data"
+    assert pi.points["C4"] == written
+
+
 @pytest.mark.parametrize("how", ["file", "client credentials"])
 def test_a_token_is_renewed_without_a_restart(rig, pi, how, caplog):
     rig.model(**GRID)

@@ -25,6 +25,7 @@ from trimtab_service.api.routes import (
     operations,
     pages,
     preview,
+    senders,
     stream,
     warnings,
 )
@@ -74,6 +75,7 @@ def create_app(service: Service) -> FastAPI:
         control,
         warnings,
         stream,
+        senders,
         operations,
         pages,
         preview,

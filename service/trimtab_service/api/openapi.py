@@ -40,6 +40,7 @@ def _object(*required: str, **properties: object) -> dict[str, Any]:
     return {"type": "object", "required": list(required), "properties": {"batch_id": {"type": "string"}, **properties}}
 
 
+FILE_BODY = _body(_FILE)
 _BATCH_ID = {
     "name": "batch_id",
     "in": "query",

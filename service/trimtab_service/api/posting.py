@@ -6,6 +6,7 @@ from copy import copy
 from typing import TypeVar
 
 import orjson
+from tenacity import RetryError, Retrying, retry_if_exception_type, stop_after_attempt
 
 from trimtab.base.errors import InputError, SnapshotError, Warnings
 from trimtab.base.readings import Readings
@@ -22,7 +23,7 @@ from trimtab_service.core.service import Service
 from trimtab_service.export.prediction import Prediction, as_issued
 from trimtab_service.ingest.batches import Upload, read_batch
 from trimtab_service.ingest.labels import LabelUpload, read_every_label, read_labels
-from trimtab_service.ingest.memory import LayoutMemory
+from trimtab_service.ingest.memory import LayoutMemory, Proofs
 from trimtab_service.ingest.names import identifier
 from trimtab_service.storage.records import Model
 from trimtab_service.times import iso_time
@@ -61,25 +62,21 @@ def post_batch(
 def post_labels(
     service: Service, name: str, body: bytes, sender: Sender = _UNNAMED, dry_run: bool = False
 ) -> LabelsReply:
-    model, upload, warnings = _read_own_labels(service, name, body, dry_run)
-    reply = accept_labels(service, model, upload, warnings, _is_long(body), sender.who, dry_run)
+    model, upload, warnings = _afresh(lambda: _read_own_labels(service, name, body, dry_run))
+    reply = accept_labels(service, model, upload, warnings, _is_long(body), sender.who, dry_run, sender.bookmark)
     if (sender.source or sender.loading) and not dry_run:
         note_sender(service, model.feed_id, sender)
     return reply
 
 
 def _read_own_labels(service: Service, name: str, body: bytes, dry_run: bool) -> tuple[Model, LabelUpload, Warnings]:
-    for _ in range(_ATTEMPTS):
-        view, warnings = look_up(service, name), Warnings()
-        config = view.model.settings
-        known = () if config.labels.analysis else list(filter(None, [view.model.stats.lab_source.analysis]))
-        with suppress(OutdatedError):
-            recalled = recall(service, view.feed)
-            upload = read_labels(body, config, warnings, known_analyses=known, memory=recalled.memory)
-            if not dry_run:
-                recalled.keep(service)
-            return view.model, upload, warnings
-    raise UnavailableError(_KEEPS_CHANGING)
+    view, warnings = look_up(service, name), Warnings()
+    config, recalled = view.model.settings, recall(service, view.feed)
+    known = () if config.labels.analysis else list(filter(None, [view.model.stats.lab_source.analysis]))
+    upload = read_labels(body, config, warnings, known_analyses=known, memory=recalled.memory)
+    if not dry_run:
+        recalled.keep(service)
+    return view.model, upload, warnings
 
 
 def post_lab_file(service: Service, feed: str, body: bytes, sender: Sender = _UNNAMED) -> FeedLabelsReply:
@@ -98,15 +95,45 @@ def post_lab_file(service: Service, feed: str, body: bytes, sender: Sender = _UN
     return _with_fresh_setup(service, Address("feed", feed), post)
 
 
+def post_layout(service: Service, address: Address, body: bytes, labels: bool) -> dict[str, Proofs]:
+    """Remember what a file proves of how its source writes, and take none of its data."""
+
+    def post() -> Proofs:
+        if address.kind == "feed":
+            setup = read_setup(service, address)
+        else:
+            view = look_up(service, address.name)
+            setup = FeedSetup(view.feed, [view.model])
+        recalled = recall(service, setup.feed)
+        memory = LayoutMemory(recalled.memory.proofs)
+        if labels:
+            read_every_label(body, setup.decoding, Warnings(), memory)
+        else:
+            read_batch(body, setup.decoding, Warnings(), setup.feed.stats.tags, memory)
+        recalled.memory.proofs = memory.proofs
+        recalled.keep(service)
+        return memory.proofs
+
+    return {"layout": _afresh(post)}
+
+
 def _with_fresh_setup(service: Service, address: Address, post: Callable[[FeedSetup], _Reply]) -> _Reply:
-    for _ in range(_ATTEMPTS):
+    def attempt() -> _Reply:
         setup = read_setup(service, address)
         if not setup.shared:
             load_own_model(service, setup)
-        # A version may also be published between loading and locking, and be the one that is damaged.
-        with suppress(OutdatedError, SnapshotError):
-            return post(setup)
-    raise UnavailableError(_KEEPS_CHANGING)
+        return post(setup)
+
+    return _afresh(attempt)
+
+
+def _afresh(attempt: Callable[[], _Reply]) -> _Reply:
+    # A version may also be published between loading and locking, and be the one that is damaged.
+    outdated = retry_if_exception_type((OutdatedError, SnapshotError))
+    try:
+        return Retrying(retry=outdated, stop=stop_after_attempt(_ATTEMPTS))(attempt)
+    except RetryError:
+        raise UnavailableError(_KEEPS_CHANGING) from None
 
 
 def _is_long(body: bytes) -> bool:

@@ -25,6 +25,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.ConflictError: 409,
     DuplicateError: 409,
     errors.ExpiredError: 410,
+    errors.MissedDeliveryError: 412,
     LimitError: 413,
     InputError: 422,
     errors.OverloadedError: 429,

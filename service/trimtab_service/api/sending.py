@@ -9,11 +9,12 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from trimtab.base.config import validated
+from trimtab.base.config import NAME_PATTERN, validated
 from trimtab_service.api import posting
 from trimtab_service.api.context import Call, call_of
 from trimtab_service.core.feeds.locking import Sender
 from trimtab_service.core.feeds.setup import Address
+from trimtab_service.core.log.bookmarks import Bookmark
 from trimtab_service.core.service import Service
 from trimtab_service.storage.stats import Progress
 
@@ -30,6 +31,11 @@ class SenderQuery(BaseModel):
     )
     loaded: _Count | None = Field(None, description="With `of`: how much of a history has now been sent.")
     of: _Count | None = Field(None, description="How much there is of that history in all.")
+    sender: Annotated[str, Field(pattern=NAME_PATTERN)] | None = Field(
+        None, description="The name under which a sender numbers its deliveries."
+    )
+    delivery: _Count = Field(0, description="With `sender`: this delivery's number, which is stored with the data.")
+    follows: _Count = Field(0, description="With `sender`: the last one that was stored. If it is gone, 412 answers.")
 
 
 SENDER_PARAMETERS = {
@@ -45,7 +51,8 @@ def sender_of(call: Call) -> Sender:
         return Sender(who=call.actor("").name)
     query = validated(SenderQuery, dict(call.connection.query_params))
     loading = None if query.loaded is None or query.of is None else Progress(done=query.loaded, total=query.of)
-    return Sender(source=query.source, loading=loading, who=call.actor("", query.who).name)
+    bookmark = Bookmark(sender=query.sender, delivery=query.delivery, follows=query.follows) if query.sender else None
+    return Sender(source=query.source, loading=loading, who=call.actor("", query.who).name, bookmark=bookmark)
 
 
 async def writer(request: Request) -> Call:

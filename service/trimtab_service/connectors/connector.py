@@ -12,7 +12,8 @@ from trimtab_service.connectors import settings
 from trimtab_service.connectors.delivery import LabDelivery, ReadingsDelivery
 from trimtab_service.connectors.errors import explained
 from trimtab_service.connectors.file import ConnectorFile, tls_context
-from trimtab_service.connectors.folder import FolderDelivery
+from trimtab_service.connectors.folder.lab import LabFolder
+from trimtab_service.connectors.folder.readings import ReadingsFolder
 from trimtab_service.connectors.funnel import Funnel
 from trimtab_service.connectors.jobs import Job, run_job
 from trimtab_service.connectors.pi.sink import PiHistorian
@@ -37,7 +38,8 @@ class Connector:
         self._client = Client(general.url, key, patience=0, verify=tls_context(general.ca_file))
         self._file, self._once, self._state = file, once, State(None if trial else file.state)
         self.stop = threading.Event()
-        self._funnels: dict[tuple[str, bool], Funnel] = {}
+        self._funnels: dict[str, Funnel] = {}
+        self._targets: dict[tuple[str, bool], Target] = {}
         self._scanners: list[Job] = []
         self._sources = [self._source(source) for source in file.sources]
         self._sinks = [self._sink(sink) for sink in file.sinks]
@@ -55,11 +57,13 @@ class Connector:
         if not self._once:
             self._run_together([*self._scanners, *self._sources, *self._sinks])
             return
+        for funnel in self._funnels.values():
+            funnel.prepare()
         self._run_together(self._scanners)
         self._run_together(self._sources)
         for funnel in self._funnels.values():
             with suppress(TrimtabError):
-                funnel.target.let_learn()
+                funnel.target.let_learn(self.stop)
         self._run_together(self._sinks)
 
     def check(self) -> Iterator[tuple[Report, bool, str]]:
@@ -87,52 +91,52 @@ class Connector:
             thread.join(_STOP_SECONDS / len(threads))
 
     def _target(self, name: str, *, is_feed: bool) -> Target:
-        return Target(self._client, self._memory("layout", is_feed, name), name=name, is_feed=is_feed)
+        """One for all its sources, whose deliveries are numbered together."""
+        return self._targets.setdefault((name, is_feed), Target(self._client, self._state, name=name, is_feed=is_feed))
 
-    def _memory(self, *owner: object) -> Memory:
-        return Memory(self._state, " ".join(map(str, owner)))
-
-    def _source_memory(self, source: settings.SourceSettings, target: Target) -> Memory:
-        """A source begins again if it has another start or target, or if that was deleted and made anew."""
-        owner = ("source", source.name, source.kind, target, getattr(source, "start", None))
-        memory, identity = self._memory(*owner), self._memory("identity", *owner)
+    def _funnel(self, target: Target, *, labels: bool) -> Funnel:
+        """Lab results for one model of a shared feed keep in step with that feed's readings."""
         # If the service is away, that is for the source's job to say.
         with suppress(TrimtabError):
-            if identity.get("created_at", created_at := target.layout().created_at) != created_at:
-                memory.clear()
-            identity.put("created_at", created_at)
-        return memory
+            feeds = {source.feed for source in self._file.sources}
+            if labels and not target.is_feed and any(feeds) and (feed := target.last_layout().shared_feed):
+                target = self._target(feed, is_feed=True) if feed in feeds else target
+        return self._funnels.setdefault(str(target), Funnel(target, self.stop))
 
     def _source(self, source: settings.SourceSettings) -> Job:
-        name, is_feed = source.feed or source.model or "", source.feed is not None
-        if (funnel := self._funnels.get((name, is_feed))) is None:
-            funnel = self._funnels[name, is_feed] = Funnel(self._target(name, is_feed=is_feed), self.stop)
-        memory = self._source_memory(source, funnel.target)
+        target = self._target(source.feed or source.model or "", is_feed=source.feed is not None)
+        funnel = self._funnel(target, labels=getattr(source, "labels", False))
+        # A source begins again if it has another start or target.
+        owner = f"source {source.name} {source.kind} {target}"
         if isinstance(source, settings.FolderSettings):
-            return FolderDelivery(source, funnel, Report("source", source.name, "files"), memory)
+            folder = LabFolder if source.labels else ReadingsFolder
+            return folder(source, funnel, target, Report("source", source.name, "files"), target.progress(owner))
+        assert isinstance(source, settings.TimedSourceSettings)
+        memory = target.progress(f"{owner} {source.start}")
         if isinstance(source, settings.OpcUaSourceSettings):
             from trimtab_service.connectors.opcua.source import Scanner, StoredScans
 
             report = Report("source", source.name, "scans")
-            self._scanners.append(scanner := Scanner(source, self._file.state, funnel.target, report, memory))
-            return ReadingsDelivery(StoredScans(scanner, memory), source, funnel, report, memory)
+            self._scanners.append(scanner := Scanner(source, self._file.state, target, report, memory))
+            return ReadingsDelivery(StoredScans(scanner, memory), source, funnel, target, report, memory)
         assert isinstance(source, settings.SqlSourceSettings | settings.PiSourceSettings)
         report = Report("source", source.name, "lab results" if source.labels else "rows")
         store: Store = (
-            SqlStore(source, funnel.target, report)
+            SqlStore(source, target, report)
             if isinstance(source, settings.SqlSourceSettings)
-            else PiStore(source, funnel.target, report)
+            else PiStore(source, target, report)
         )
         delivery = LabDelivery if source.labels else ReadingsDelivery
-        return delivery(PolledSource(store, source, memory), source, funnel, report, memory)
+        return delivery(PolledSource(store, source, memory), source, funnel, target, report, memory)
 
     def _sink(self, sink: settings.SinkSettings) -> Job:
-        target, report = self._target(sink.model, is_feed=False), Report("sink", sink.name, "predictions")
+        target = Target(self._client, self._state, name=sink.model, is_feed=False)
+        report = Report("sink", sink.name, "predictions")
         if isinstance(sink, settings.OpcUaSinkSettings):
             from trimtab_service.connectors.opcua.sink import OpcUaTags
 
             return LiveWriteBack(OpcUaTags(sink, self._file.state), sink, target, report, once=self._once)
         assert isinstance(sink, settings.SqlSinkSettings | settings.PiSinkSettings)
         historian: Historian = SqlHistorian(sink) if isinstance(sink, settings.SqlSinkSettings) else PiHistorian(sink)
-        memory = self._memory("sink", sink.name, sink.kind, target, sink.start)
+        memory = Memory(self._state, f"sink {sink.name} {sink.kind} {target} {sink.start}")
         return HistorianWriteBack(historian, sink, target, report, memory)

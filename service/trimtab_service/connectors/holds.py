@@ -4,17 +4,18 @@ from dataclasses import replace
 
 from trimtab.base.config import SECOND
 from trimtab_service.connectors.pages import Page, Reading
-from trimtab_service.connectors.state import Memory
+from trimtab_service.connectors.state import Progress
 from trimtab_service.connectors.target import Layout
 
 _USUAL_HOLD = 8 * 3600 * SECOND
 
 
 class Holds:
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Progress) -> None:
         self._memory = memory
         self._last: dict[str, Reading] = memory.get("last_readings", {})
         self._ended_at: int | None = memory.get("holds_ended_at")
+        self.zoned: bool = memory.get("zoned", True)
 
     def end(self, layout: Layout) -> list[Reading]:
         """The nulls for a loss. They close no row, so that whatever the source has kept can still count."""
@@ -24,7 +25,7 @@ class Holds:
             newest = max(reading["timestamp"] for reading in self._last.values())
             # Past the jitter of the row that the newest reading may belong to.
             self._ended_at = max(newest + 1, newest - newest % layout.interval + layout.interval // 10)
-            self._memory.put("holds_ended_at", self._ended_at)
+            self._memory.mark("holds_ended_at", self._ended_at)
         return [{"timestamp": self._ended_at, "tag": tag, "value": None} for tag in _tags(self._last, layout)]
 
     def resumed(self, page: Page, layout: Layout) -> list[Reading]:
@@ -44,10 +45,13 @@ class Holds:
     def note(self, page: Page) -> None:
         """These readings have been stored."""
         self._last = self._with(page)
-        self._memory.put("last_readings", self._last)
+        self._memory.mark("last_readings", self._last)
+        if page.zoned != self.zoned:
+            self.zoned = page.zoned
+            self._memory.put("zoned", page.zoned)
         if self._ended_at is not None and page.rows[-1][0] > self._ended_at:
             self._ended_at = None
-            self._memory.forget("holds_ended_at")
+            self._memory.mark("holds_ended_at", None)
 
     def _with(self, page: Page) -> dict[str, Reading]:
         # A reading from the future says nothing about what holds now.

@@ -5,7 +5,9 @@ import threading
 from abc import ABC, abstractmethod
 from contextlib import suppress
 
-from trimtab_service.client import ServiceError
+from tenacity import RetryCallState, RetryError, Retrying, retry_if_not_exception_type
+
+from trimtab_service.client import is_away
 from trimtab_service.connectors.errors import explained
 from trimtab_service.connectors.funnel import StoppedError
 from trimtab_service.connectors.report import Report
@@ -33,24 +35,34 @@ class Job(ABC):
 
 
 def run_job(job: Job, stop: threading.Event, *, once: bool) -> None:
-    failures = 0
+    def note(attempt: RetryCallState) -> None:
+        job.report.failed(job, explained(_error_of(attempt)))
+
+    def is_hopeless(attempt: RetryCallState) -> bool:
+        return once and attempt.attempt_number >= (_TRIES_FOR_THE_SERVICE if is_away(_error_of(attempt)) else _TRIES)
+
+    def step() -> bool:
+        if stop.is_set():
+            raise StoppedError
+        return job.step()
+
+    def pause(seconds: float) -> None:
+        stop.wait(seconds)
+
+    retrying = Retrying(
+        retry=retry_if_not_exception_type(StoppedError),
+        after=note,
+        stop=is_hopeless,
+        wait=lambda attempt: pause_after(attempt.attempt_number),
+        sleep=pause,
+    )
     try:
-        while not stop.is_set():
-            try:
-                more = job.step()
-            except StoppedError:
-                return
-            except Exception as error:
-                failures += 1
-                job.report.failed(job, explained(error))
-                if once and failures >= (_TRIES_FOR_THE_SERVICE if _is_away(error) else _TRIES):
+        with suppress(StoppedError, RetryError):
+            while True:
+                more = retrying(step)
+                job.report.worked(job)
+                if not more and (once or stop.wait(job.rest_seconds)):
                     return
-                stop.wait(pause_after(failures))
-                continue
-            failures = 0
-            job.report.worked(job)
-            if not more and (once or stop.wait(job.rest_seconds)):
-                return
     finally:
         with suppress(Exception):
             job.close()
@@ -60,5 +72,7 @@ def pause_after(failures: int) -> float:
     return min(_FIRST_PAUSE * 2.0 ** min(failures - 1, 20), _LONGEST_PAUSE) * random.uniform(0.8, 1)
 
 
-def _is_away(error: Exception) -> bool:
-    return isinstance(error, ServiceError) and error.status in (None, 429, 502, 503, 504)
+def _error_of(attempt: RetryCallState) -> Exception:
+    error = attempt.outcome and attempt.outcome.exception()
+    assert isinstance(error, Exception)
+    return error

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import orjson
 
 from trimtab.base.config import SECOND
+from trimtab_service.times import iso_time
 
 Row = Sequence[Any]
 """A time, and then a cell for each column. A lab result has one cell, which maps names to values."""
@@ -31,10 +32,21 @@ class Page:
     """Whether a back-fill is under way."""
     lost: bool = False
     """The source cannot be reached, and this is all that it gave before."""
+    zoned: bool = True
+    """Otherwise the times are of a clock whose zone nobody has stated, and are sent as such."""
 
     @property
     def is_long(self) -> bool:
         return self.columns[:2] == LONG
+
+    def values_of(self, tag: str) -> list[tuple[int, Any]]:
+        """The times and values of a tag, which is given in lower case."""
+        if self.is_long:
+            cells = [(row[0], row[2]) for row in self.rows if str(row[1]).casefold() == tag]
+        else:
+            places = [place for place, name in enumerate(self.columns, 1) if name.casefold() == tag]
+            cells = [(row[0], row[place]) for place in places for row in self.rows]
+        return [(time, cell) for time, cell in cells if cell not in (None, "") and cell == cell]
 
     def readings(self) -> Iterator[Reading]:
         if self.is_long:
@@ -50,6 +62,9 @@ class Page:
 class Source(Protocol):
     rest_seconds: float
 
+    def recall(self) -> None:
+        """Go on from the position in the memory. It comes before the first `read`, and after a rewind."""
+
     def read(self) -> Page:
         """The next page. After a failure it connects anew."""
 
@@ -61,13 +76,17 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-def body_of(pages: Sequence[Page], extra: Sequence[Reading] = ()) -> bytes:
+def body_of(pages: Sequence[Page], extra: Sequence[Reading] = (), *, zoned: bool = True) -> bytes:
     """One request: on a grid, a row closes with what its request holds. One source's table goes as it is."""
     if len(pages) == 1 and not extra:
-        return encoded({"columns": ("timestamp", *pages[0].columns), "data": pages[0].rows})
-    readings = [*(reading for page in pages for reading in page.readings()), *extra]
-    columns = list(dict.fromkeys(key for reading in readings for key in reading))
-    return encoded({"columns": columns, "data": [[reading.get(key, "") for key in columns] for reading in readings]})
+        columns, rows = ["timestamp", *pages[0].columns], pages[0].rows
+    else:
+        readings = [*(reading for page in pages for reading in page.readings()), *extra]
+        columns = list(dict.fromkeys(key for reading in readings for key in reading))
+        rows = [[reading.get(key, "") for key in columns] for reading in readings]
+    if not (zoned and all(page.zoned for page in pages)):
+        rows = [(iso_time(time).removesuffix("Z"), *cells) for time, *cells in rows]
+    return encoded({"columns": columns, "data": rows})
 
 
 def encoded(content: object) -> bytes:

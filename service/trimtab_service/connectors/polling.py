@@ -8,7 +8,7 @@ from trimtab.base.config import SECOND, micros
 from trimtab_service.connectors import clock
 from trimtab_service.connectors.pages import BEHIND, Page, Row, encoded
 from trimtab_service.connectors.settings import PolledSettings, time_of_start
-from trimtab_service.connectors.state import Memory
+from trimtab_service.connectors.state import Progress
 
 _LAB_OVERLAP = "30d"
 
@@ -20,6 +20,8 @@ class Fetched:
     """In time order."""
     cut_at: int | None = None
     """If there was more, the time up to which the rows are complete."""
+    zoned: bool = True
+    """Otherwise the times are of a clock whose zone nobody has stated."""
 
 
 class Store(Protocol):
@@ -37,14 +39,16 @@ class Store(Protocol):
 
 
 class PolledSource:
-    def __init__(self, store: Store, settings: PolledSettings, memory: Memory) -> None:
+    def __init__(self, store: Store, settings: PolledSettings, memory: Progress) -> None:
         self._store, self._memory, self._labels = store, memory, settings.labels
         self.rest_seconds, self._delay = micros(settings.every) / SECOND, micros(settings.delay)
         self._overlap = micros(settings.overlap or (_LAB_OVERLAP if settings.labels else store.overlap))
         start = time_of_start(settings.start) if settings.start else store.default_start()
-        self._confirmed = memory.get("position") or {"start": start, "newest": start, "seen": {}}
-        memory.put("position", self._confirmed)
-        self._start: int = self._confirmed["start"]
+        self._start: int = memory.get("position", {}).get("start", start)
+        memory.mark_origin("position", {"start": self._start, "newest": self._start, "seen": {}})
+
+    def recall(self) -> None:
+        self._confirmed = self._memory.get("position")
         self._newest: int = self._confirmed["newest"]
         self._seen: dict[str, int] = self._confirmed["seen"]
         """The time of each row that a poll may bring again, by its digest."""
@@ -64,13 +68,14 @@ class PolledSource:
         more = since < reached and (reached <= until or not self._delay)
         self._going_on_from = reached if more else None
         through = min(reached, until) if more else until
-        return Page(columns=fetched.columns, rows=fresh, through=through, more=more, behind=through < until - BEHIND)
+        behind = through < until - BEHIND
+        return Page(columns=fetched.columns, rows=fresh, through=through, more=more, behind=behind, zoned=fetched.zoned)
 
     def confirm(self) -> None:
-        # A reading that comes twice changes nothing, but an old lab result could undo a correction made by hand.
+        # Readings are looked back at for an hour, but lab results for a month.
         position = {"start": self._start, "newest": self._newest, "seen": self._seen if self._labels else {}}
         if position != self._confirmed:
-            self._memory.put("position", position)
+            self._memory.mark("position", position, rewound=position | {"seen": {}})
             self._confirmed = position
 
     def check(self) -> str:

@@ -215,6 +215,8 @@ class OpcUaSinkSettings(SinkSettings, OpcUaSettings):
     upper: NodeId | None = None
     quality: bool = False
     """Whether the server takes a quality and a time with a value."""
+    classes: dict[str, bool | int | float | str] = Field(default_factory=dict)
+    """What to write for each class, where the tag does not take its name."""
 
     @model_validator(mode="after")
     def _check_status(self) -> Self:

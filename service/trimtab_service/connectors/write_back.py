@@ -24,7 +24,7 @@ _BEATS = 2**15 - 1
 
 class Historian(Protocol):
     def write(self, predictions: Sequence[Prediction]) -> None:
-        """Each at its own time. Writing one again changes nothing."""
+        """Each at its own time. A time that already has a prediction keeps it."""
 
     def beat(self, count: int) -> None: ...
 
@@ -69,11 +69,17 @@ class HistorianWriteBack(_WriteBack):
         super().__init__(settings, target, report)
         self._historian, self._memory = historian, memory
         self._cursor: str | None = memory.get("cursor")
+        self._created_at: str | None = memory.get("created_at")
         self._start: int = memory.get("start", time_of_start(settings.start) if settings.start else -clock.FOR_EVER)
         memory.put("start", self._start)
 
     def step(self) -> bool:
-        self._target.layout()
+        # In another database, the same cursor can stand for other rows.
+        if (created_at := self._target.layout().created_at) != self._created_at:
+            self._cursor = self._cursor if self._created_at is None else None
+            self._memory.put("cursor", self._cursor)
+            self._memory.put("created_at", created_at)
+            self._created_at = created_at
         try:
             page = self._target.client.request(
                 "GET", self._target.name, "/predictions", after=self._cursor, limit=_PAGE
@@ -81,7 +87,7 @@ class HistorianWriteBack(_WriteBack):
         except ServiceError as error:
             if error.status != 410 or self._cursor is None:
                 raise
-            self.report.say("The model's history has changed, so all of it is written again.", logging.WARNING)
+            self.report.say("The model's history has changed. Only times that have no prediction yet are written.")
             self._cursor = None
             return True
         predictions: list[Prediction] = page["predictions"]
@@ -120,6 +126,7 @@ class LiveWriteBack(_WriteBack):
         super().__init__(settings, target, report)
         self._tags, self._once = tags, once
         self._written: tuple[int, str | None] | None = None
+        self._newest = -clock.FOR_EVER
         self._fresh_until, self._is_marked_stale = 0.0, False
 
     def step(self) -> bool:
@@ -153,11 +160,15 @@ class LiveWriteBack(_WriteBack):
             raise
         if abs(age := latest["age_seconds"]) > max_age or (latest["row"], latest["timestamp"]) == self._written:
             return
+        # After a restore, the service's latest is older than what the tags have had.
+        if (place := clock.parsed(latest["timestamp"] or latest["issued_at"])) < self._newest:
+            return
         # Connecting can take longer than a prediction stays fresh.
         self._tags.connect()
         if time.monotonic() > asked_at + max_age - age:
             return
-        self._is_marked_stale = False
+        # If the write fails, the last value must not stand as good.
+        self._is_marked_stale, self._fresh_until, self._newest = False, 0.0, place
         self._tags.write(latest)
         if count := _heartbeat(latest):
             self._tags.beat(count)

@@ -15,6 +15,10 @@ class OutdatedError(ConflictError):
     """What the work started from has changed meanwhile. Nothing was stored, and it can be done again."""
 
 
+class MissedDeliveryError(TrimtabError):
+    """The sender counts on a delivery that is not here."""
+
+
 class ExpiredError(TrimtabError):
     """What was asked for is past retention."""
 

@@ -59,7 +59,7 @@ def posts(
     admitted = admit(Feed(), readings, config, no_stored_rows, Warnings(), flush=True)
     if label_delay:
         readings = replace(readings, targets=()) if isinstance(readings, Events) else replace(readings, targets=None)
-    feed = _EventFeed(readings, config) if isinstance(readings, Events) else _TableFeed(readings, config)
+    feed = recording_of(readings, config)
     total = len(feed.places)
     # How many of the file's rows have been sent once so many of the model's have closed.
     sent: list[int] = [0, *feed.places.searchsorted(admitted.closing_places(), "right").tolist()]
@@ -82,15 +82,13 @@ def posts(
     for first, end in pairwise([0, *ends]):
         for start in range(first, end, chunk):
             stop = min(start + chunk, end)
-            body = feed.between(start, stop)
+            body = named(feed.between(start, stop), category_names or {})
             if not zoned and body["columns"][0] == "timestamp":
                 body["data"] = [(time.removesuffix("Z"), *cells) for time, *cells in body["data"]]
-            if category_names:
-                body["data"] = [[category_names.get(cell, cell) for cell in row] for row in body["data"]]
             body["batch_id"] = f"replay-{start}-{hashlib.sha256(orjson.dumps(body)).hexdigest()[:16]}"
             yield Post("batches", orjson.dumps(body), stop - (stop == total and total in due), total)
         if end in due:
-            lines = [_lab_line(result, config, others is not None, zoned) for result in due[end]]
+            lines = [lab_line(result, config, others is not None, zoned) for result in due[end]]
             yield Post(
                 "labels",
                 orjson.dumps({"rows": lines, "from_lab": any(each.from_file for each in due[end])}),
@@ -137,7 +135,7 @@ class _Timetable:
         return stops
 
 
-def _lab_line(result: LabResult, config: ModelConfig, to_a_feed: bool, zoned: bool = True) -> dict[str, Label | None]:
+def lab_line(result: LabResult, config: ModelConfig, to_a_feed: bool, zoned: bool = True) -> dict[str, Label | None]:
     def spelled(time: int | None) -> str | None:
         return None if time is None else iso_time(time).removesuffix("" if zoned else "Z")
 
@@ -163,6 +161,18 @@ def _lab_line(result: LabResult, config: ModelConfig, to_a_feed: bool, zoned: bo
         "result_at": spelled(result.result_at),
         **{key: text for key, text in details.items() if text},
     }
+
+
+def named(table: dict[str, Any], category_names: Mapping[float, str]) -> dict[str, Any]:
+    """With each category's text in place of its code."""
+    if not category_names:
+        return table
+    return table | {"data": [[category_names.get(cell, cell) for cell in row] for row in table["data"]]}
+
+
+def recording_of(readings: Readings, config: ModelConfig) -> "_TableFeed | _EventFeed":
+    """Readings in time order, to be cut into requests."""
+    return _EventFeed(readings, config) if isinstance(readings, Events) else _TableFeed(readings, config)
 
 
 class _TableFeed:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from trimtab.base.config import ModelConfig
+from trimtab.base.config import InputConfig, LabColumns, LabelsConfig, ModelConfig, ReadingConfig
 from trimtab.base.errors import InputError, Warnings
 from trimtab.base.readings import Readings
 from trimtab_service.ingest.context import Context
@@ -32,6 +32,17 @@ class Upload:
     """Taken as the quality of whole rows. One of them may hold classes too, such as good and bad."""
     category_names: Mapping[float, str] = field(default_factory=dict)
     """The text that each code of `input.categories` stands for, as it was first sent."""
+
+
+def shared_decoding(tags: tuple[str, ...], rules: ReadingConfig, columns: LabColumns) -> ModelConfig:
+    """The settings by which a shared feed is read. Every column is a tag, since any may be a model's input."""
+    return ModelConfig.model_construct(
+        task="regression",
+        target="(a feed has no target)",
+        features=tags or None,
+        input=InputConfig().model_copy(update=dict(rules)),
+        labels=LabelsConfig(columns=columns),
+    )
 
 
 def read_batch(

@@ -30,6 +30,8 @@ class RowStats:
     """When the first of those arrived."""
     amendments: int = 0
     """How often late readings have changed the rows."""
+    bookmarks: dict[str, int] = field(default_factory=dict)
+    """The last delivery of each sender that numbers them."""
 
     def add_rows(self, count: int, first_place: int, last_place: int) -> None:
         self.rows += count

@@ -39,6 +39,8 @@ tag("STATUS", "String", "");
 tag("GOOD", "Int16", 0);
 tag("HEARTBEAT", "Int16", 0);
 tag("BEAT", "Boolean", false);
+tag("FLAG", "Boolean", true);
+tag("VERDICT", "String", "");
 
 // These hold their own time in seconds, so that a test can tell which value a row got.
 function clock(name, everyMs, count) {

@@ -3,13 +3,15 @@
 import socket
 import threading
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from asyncua.crypto import cert_gen
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding
-from cryptography.x509.oid import ExtendedKeyUsageOID
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from trimtab_service.connectors.errors import ConnectorError
 
@@ -46,14 +48,42 @@ def own_identity(folder: Path) -> Identity:
     with _making:
         if not certificate_file.exists():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            host, key = socket.gethostname(), cert_gen.generate_private_key()
-            names = [x509.UniformResourceIdentifier(f"urn:{host}:trimtab"), x509.DNSName(host)]
-            uses = [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]
-            made = cert_gen.generate_self_signed_app_certificate(key, "Trimtab", {}, names, uses, _DAYS)
+            key = cert_gen.generate_private_key()
+            made = _self_signed(key, socket.gethostname())
             key_file.touch(mode=0o600)
             key_file.write_bytes(cert_gen.dump_private_key_as_pem(key))
             certificate_file.write_bytes(made.public_bytes(Encoding.DER))
     return Identity.read(certificate_file, key_file)
+
+
+def _self_signed(key: RSAPrivateKey, host: str) -> x509.Certificate:
+    """Not by asyncua, whose certificates claim to be a CA, which some servers refuse of an application."""
+    name, now = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "Trimtab")]), datetime.now(UTC)
+    usage = x509.KeyUsage(
+        digital_signature=True,
+        content_commitment=True,
+        key_encipherment=True,
+        data_encipherment=True,
+        key_agreement=False,
+        key_cert_sign=True,
+        crl_sign=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+    extensions = (
+        x509.SubjectAlternativeName([x509.UniformResourceIdentifier(f"urn:{host}:trimtab"), x509.DNSName(host)]),
+        x509.BasicConstraints(ca=False, path_length=None),
+        usage,
+        x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]),
+        x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+        x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key()),
+    )
+    # A day early, for a server whose clock is behind.
+    valid = now - timedelta(days=1), now + timedelta(days=_DAYS)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), *valid)
+    for extension in extensions:
+        builder = builder.add_extension(extension, critical=False)
+    return builder.sign(key, hashes.SHA256())
 
 
 def require_pinned(offered: x509.Certificate, pinned: Path, folder: Path) -> None:

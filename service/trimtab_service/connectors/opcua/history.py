@@ -1,5 +1,6 @@
 """The scans that were missed, from a server's history. What it cannot vouch for is null."""
 
+import re
 from collections import deque
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +15,12 @@ from trimtab_service.times import micros_of
 Scan = tuple[int, dict[str, object]]
 PAGE_VALUES, _PAGE_SCANS = 1000, 2000
 _Stored = list[tuple[int, object]]
+_MILLISECOND = 1000
+_REFUSALS = re.compile("Unsupported|NotSupported|NotImplemented|AccessDenied|OperationInvalid|License")
+
+
+class NoHistoryError(ConnectorError):
+    """The server refuses to read any history, and would do so again."""
 
 
 class Gap:
@@ -36,7 +43,8 @@ class Gap:
                 self._alive = max(self._alive, before[0][0])
 
     def next_scans(self, until: int) -> list[Scan]:
-        pages = {tag: self._stored(tag, self._at, until, PAGE_VALUES) for tag in self._nodes}
+        # A read leaves out its end time.
+        pages = {tag: self._stored(tag, self._at, until + _MILLISECOND, PAGE_VALUES) for tag in self._nodes}
         # Past the first tag that was cut off, that tag would look steady.
         end = min([until, *(values[-1][0] for values, is_cut in pages.values() if is_cut)])
         if end <= self._at:
@@ -99,4 +107,12 @@ class Gap:
             ReleaseContinuationPoints=release,
             NodesToRead=[ua.HistoryReadValueId(NodeId=self._nodes[tag], ContinuationPoint=point)],
         )
-        return self._session.run(self._session.client.uaclient.history_read(request))[0]
+        return self._session.run(self._history_read(request))
+
+    async def _history_read(self, request: Any) -> Any:
+        try:
+            return (await self._session.client.uaclient.history_read(request))[0]
+        except ua.UaStatusCodeError as error:
+            if _REFUSALS.search(name := ua.StatusCode(error.code).name):
+                raise NoHistoryError(f"The server refuses to read its history ({name}).") from None
+            raise

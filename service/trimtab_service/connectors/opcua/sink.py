@@ -1,11 +1,13 @@
 """The latest prediction into live tags."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from asyncua import ua
 
-from trimtab.base.readings import class_key
+from trimtab.base.readings import Label, class_key
 from trimtab_service.client import Prediction
 from trimtab_service.connectors import clock
 from trimtab_service.connectors.errors import ConnectorError
@@ -13,9 +15,24 @@ from trimtab_service.connectors.opcua.session import Session, is_good
 from trimtab_service.connectors.settings import OpcUaSinkSettings
 
 _STALE = "stale"
-_WHOLE = ("SByte", "Byte", "Int16", "UInt16", "Int32", "UInt32", "Int64", "UInt64")
-_CASTS: dict[str, Any] = {"Float": float, "Double": float, "Boolean": bool, "String": class_key}
-_CASTS |= dict.fromkeys(_WHOLE, lambda value: round(float(value)))
+_BITS = {"SByte": 7, "Byte": 8, "Int16": 15, "UInt16": 16, "Int32": 31, "UInt32": 32, "Int64": 63, "UInt64": 64}
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+
+
+def _flag(value: Label) -> bool:
+    """Nothing says which of two names means true."""
+    return _FLAGS[class_key(value).casefold()]
+
+
+def _whole(kind: str, value: Label) -> int:
+    number, limit = round(float(value)), 2 ** _BITS[kind]
+    if not (-limit if kind.startswith(("Int", "S")) else 0) <= number < limit:
+        raise ValueError(value)
+    return number
+
+
+_CASTS: dict[str, Callable[[Any], object]] = {"Float": float, "Double": float, "Boolean": _flag, "String": class_key}
+_CASTS |= {kind: partial(_whole, kind) for kind in _BITS}
 
 
 class OpcUaTags:
@@ -37,7 +54,7 @@ class OpcUaTags:
         moment = clock.moment_of(clock.parsed(stamp) if stamp else clock.now())
         if not is_ok:
             self._write_status(prediction["status"])
-        values = {"lower": prediction.get("lower"), "upper": prediction.get("upper"), "value": prediction["value"]}
+        values = {"lower": prediction.get("lower"), "upper": prediction.get("upper"), "value": self._coded(prediction)}
         for role, value in values.items():
             quality = "BadNoData" if value is None else "Good" if is_ok else "Uncertain"
             self._write_value(role, value, quality, moment)
@@ -78,6 +95,14 @@ class OpcUaTags:
             raise ConnectorError(f"{where} is of the type {kind.name}, and must be a number, a flag or text.")
         return kind
 
+    def _coded(self, prediction: Prediction) -> Label | None:
+        if (value := prediction["value"]) is None or not self._settings.classes:
+            return value
+        codes = {name.casefold(): code for name, code in self._settings.classes.items()}
+        if (name := class_key(value).casefold()) not in codes:
+            raise ConnectorError(f"`classes` does not say what to write for {value!r}.")
+        return codes[name]
+
     def _write_status(self, status: str) -> None:
         if "status" in self._nodes:
             # 0 is what a controller's tag holds after a restart, so 0 must not mean good.
@@ -98,8 +123,9 @@ class OpcUaTags:
         kind, where = self._types[role], f"`{role}` ({self._texts[role]})"
         try:
             variant = ua.Variant(_CASTS[kind.name](value), kind)
-        except ValueError:
-            raise ConnectorError(f"{where} is of the type {kind.name}, which cannot hold {value!r}.") from None
+        except (KeyError, ValueError):
+            fix = " Say what to write, as in `classes = { pass = 1, fail = 0 }`." if isinstance(value, str) else ""
+            raise ConnectorError(f"{where} is of the type {kind.name}, which cannot hold {value!r}.{fix}") from None
         content = ua.DataValue(variant, StatusCode=quality, SourceTimestamp=moment)
         (outcome,) = self._session.run(self._session.client.uaclient.write_attributes([self._nodes[role]], [content]))
         if not outcome.is_good():

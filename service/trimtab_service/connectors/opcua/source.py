@@ -9,15 +9,19 @@ from trimtab.base.config import SECOND, micros
 from trimtab_service.connectors import clock
 from trimtab_service.connectors.errors import ConnectorError
 from trimtab_service.connectors.jobs import Job
-from trimtab_service.connectors.opcua.history import Gap, Scan
+from trimtab_service.connectors.opcua.history import Gap, NoHistoryError, Scan
 from trimtab_service.connectors.opcua.session import Session, reading_of
 from trimtab_service.connectors.pages import BEHIND, Page
 from trimtab_service.connectors.report import Report
 from trimtab_service.connectors.settings import OpcUaSourceSettings, time_of_start
-from trimtab_service.connectors.state import Memory
+from trimtab_service.connectors.state import Progress
 from trimtab_service.connectors.target import Target
+from trimtab_service.times import DAY
 
 _PAGE_SCANS = 1000
+_HISTORY_TRIES = 5
+_KEPT_FOR, _KEPT_READINGS = 35 * DAY, 10_000_000
+"""Scans that have been sent stay on disk, for a service that is restored from a backup."""
 _NO_SUCH_TAG = (
     "BadNodeIdUnknown",
     "BadNodeIdInvalid",
@@ -31,7 +35,7 @@ class Scanner(Job):
     """Reads every tag at each multiple of the interval, and stamps it with that time: a steady tag's own is old."""
 
     def __init__(
-        self, settings: OpcUaSourceSettings, state: Path, target: Target, report: Report, memory: Memory
+        self, settings: OpcUaSourceSettings, state: Path, target: Target, report: Report, memory: Progress
     ) -> None:
         self.report, self._settings, self._target, self._memory = report, settings, target, memory
         self._session, self._nulls = Session(settings, state), dict[str, object].fromkeys(settings.tags)
@@ -39,12 +43,17 @@ class Scanner(Job):
         self._kept: set[str] = set(memory.get("tags_with_history", settings.tags))
         self._last: Scan | None = memory.get("last_scan")
         self._gap: Gap | None = None
+        self._history_failures = 0
+        self.kept_for = _KEPT_FOR
+        if settings.start:
+            memory.mark_origin("sent_through", time_of_start(settings.start) - 1)
         self.is_lost, self.is_behind = False, True
 
     def step(self) -> bool:
         every = 0
         try:
             every = self._every()
+            self.kept_for = min(_KEPT_FOR, every * _KEPT_READINGS // len(self._nulls))
             self._connect()
             more = self._scan(every)
         except Exception:
@@ -91,27 +100,45 @@ class Scanner(Job):
                 for tag, level, flag in zip(self._nodes, levels, flags, strict=True)
                 if flag.Value.Value or (level.Value.Value or 0) & ua.AccessLevel.HistoryRead.mask
             }
+            self._kept = self._kept if self._history_failures < _HISTORY_TRIES else set()
             self._memory.put("tags_with_history", sorted(self._kept))
 
     def _scan(self, every: int) -> bool:
         now = clock.now()
         due = now - now % every
         if self._last is None and self._settings.start and self._kept:
-            self._last = (time_of_start(self._settings.start) - 1, {})
+            self._last = (self._memory.get("sent_through"), {})
+        if (sent := rewound_past_the_scans(self._memory)) is not None:
+            self._gap = None
+            self._store([(sent, {})])
+            self._memory.put("dropped_through", sent)
         if self._last is None:
             self._poll(due if now - due < every // 2 else now)
             return False
         # A poll that is late would put a later value in an earlier row.
         missed = due - every if now - due < min(every // 2, 5 * SECOND) else due
         if self._last[0] < missed and self._kept:
-            self._gap = self._gap or Gap(self._session, self._nodes, self._kept, self._last, every)
-            self._store(self._gap.next_scans(missed))
+            self._read_history(self._last, missed, every)
             return True
-        self._gap = None
+        # The next session tries the history again.
+        self._gap, self._history_failures = None, 0
         self._skip_to(missed, every)
         if self._last[0] < due:
             self._poll(due)
         return False
+
+    def _read_history(self, last: Scan, until: int, every: int) -> None:
+        """A history that cannot be had must not stop the polling."""
+        try:
+            self._gap = self._gap or Gap(self._session, self._nodes, self._kept, last, every)
+            self._store(self._gap.next_scans(until))
+            self._history_failures = 0
+        except ConnectorError as error:
+            self._history_failures = _HISTORY_TRIES if isinstance(error, NoHistoryError) else self._history_failures + 1
+            if self._history_failures < _HISTORY_TRIES:
+                raise
+            self._session.close()
+            self.report.warn("no_history", f"{error} The scans from {clock.shown(last[0])} until now are null.")
 
     def _poll(self, time: int) -> None:
         found = self._session.read(list(self._nodes.values()))
@@ -139,19 +166,35 @@ class Scanner(Job):
         return f"The server does not have, or does not show, the tags {', '.join(unknown[:10])}." if unknown else None
 
 
+def rewound_past_the_scans(memory: Progress) -> int | None:
+    """The time from which the service lacks scans, if some of those are no longer on disk."""
+    sent: int | None = memory.get("sent_through")
+    return sent if sent is not None and sent < memory.get("dropped_through", sent) else None
+
+
 class StoredScans:
     """The scans on disk, as a source."""
 
     rest_seconds = 0.1
 
-    def __init__(self, scanner: Scanner, memory: Memory) -> None:
+    def __init__(self, scanner: Scanner, memory: Progress) -> None:
         self._scanner, self._memory = scanner, memory
-        self._through, self._unconfirmed = -clock.FOR_EVER, False
+
+    def recall(self) -> None:
+        self._through: int = self._memory.get("sent_through", -clock.FOR_EVER)
+        self._unconfirmed = False
 
     def read(self) -> Page:
         is_lost, is_behind = self._scanner.is_lost, self._scanner.is_behind
-        if not (scans := self._memory.oldest_scans(_PAGE_SCANS)):
+        if rewound_past_the_scans(self._memory) is not None:
+            return Page(through=self._through, lost=is_lost, behind=True)
+        # Scans that were kept lie beyond those that are still being fetched from the history.
+        reached = self._memory.get("last_scan", [-clock.FOR_EVER])[0]
+        scans = [scan for scan in self._memory.oldest_scans(_PAGE_SCANS, self._through) if scan[0] <= reached]
+        if not scans:
             return Page(through=self._through, lost=is_lost, behind=is_behind)
+        if self._through == -clock.FOR_EVER:
+            self._memory.mark_origin("sent_through", scans[0][0] - 1)
         self._through, self._unconfirmed = scans[-1][0], True
         tags = tuple(dict.fromkeys(tag for _, scan in scans for tag in scan))
         rows = [(time, *map(scan.get, tags)) for time, scan in scans]
@@ -161,7 +204,8 @@ class StoredScans:
 
     def confirm(self) -> None:
         if self._unconfirmed:
-            self._memory.drop_scans(self._through)
+            self._memory.mark("sent_through", self._through)
+            self._memory.drop_scans(self._through - self._scanner.kept_for)
             self._unconfirmed = False
 
     def check(self) -> str:

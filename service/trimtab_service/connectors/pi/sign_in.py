@@ -43,7 +43,12 @@ class _ClientCredentials(httpx.Auth):
 
     def __init__(self, url: str, client: str, secret: str) -> None:
         self._url, self._token = url, ""
-        self._form = {"grant_type": "client_credentials", "client_id": client, "client_secret": secret}
+        self._form = {
+            "grant_type": "client_credentials",
+            "scope": "system",
+            "client_id": client,
+            "client_secret": secret,
+        }
 
     def auth_flow(self, request: httpx.Request) -> _Flow:
         if self._token:

@@ -57,7 +57,7 @@ class PiHistorian:
     def _post(self, values: dict[str, list[PiValue]]) -> None:
         body = [PiStream(WebId=self._stream(name).web_id, Items=items) for name, items in values.items()]
         try:
-            self._api.call("POST", "streamsets/recorded", {"updateOption": "Replace"}, body)
+            self._api.call("POST", "streamsets/recorded", {"updateOption": "NoReplace"}, body)
         except ConnectorError:
             self._streams = {}
             raise

@@ -72,7 +72,7 @@ class WebApi:
             base_url=settings.url,
             auth=sign_in(settings),
             verify=tls_context(settings.ca_file),
-            headers={"X-Requested-With": "trimtab", "Cache-Control": "no-cache"},
+            headers={"X-Requested-With": "trimtab"},
             timeout=httpx.Timeout(60, connect=10),
         )
         try:
@@ -83,6 +83,8 @@ class WebApi:
             content = orjson.loads(reply.content or b"{}")
         except orjson.JSONDecodeError:
             content = None
+        if reply.status_code == 409 and _only_kept_values(content):
+            return content
         if not reply.is_success:
             refusal = _REFUSALS.get(reply.status_code, f"answered {reply.status_code}")
             raise ConnectorError(f"{where} {refusal}. {complaints(content)}".strip())
@@ -92,7 +94,7 @@ class WebApi:
             raise ConnectorError(
                 f"{where} broke off its reply, which is discarded. {complaints(content['WebException'])}"
             )
-        if method == "POST" and reply.status_code == 207:
+        if method == "POST" and reply.status_code == 207 and not _only_kept_values(content):
             raise ConnectorError(f"{where} did not take every value. {complaints(content)}")
         return content
 
@@ -106,18 +108,24 @@ class WebApi:
 
 def complaints(content: object) -> str:
     """The first few different messages, wherever they are in a reply."""
+    return " ".join(list(dict.fromkeys(_messages(content)))[:3])
 
-    def within(part: object, is_error: bool) -> Iterator[str]:
-        if isinstance(part, dict):
-            for key, inner in part.items():
-                yield from within(inner, key in ("Errors", "Message"))
-        elif isinstance(part, list):
-            for inner in part:
-                yield from within(inner, is_error)
-        elif is_error and isinstance(part, str) and part:
-            yield part[:300]
 
-    return " ".join(list(dict.fromkeys(within(content, False)))[:3])
+def _messages(part: object, is_error: bool = False) -> Iterator[str]:
+    if isinstance(part, dict):
+        for key, inner in part.items():
+            yield from _messages(inner, key in ("Errors", "Message"))
+    elif isinstance(part, list):
+        for inner in part:
+            yield from _messages(inner, is_error)
+    elif is_error and isinstance(part, str) and part:
+        yield part[:300]
+
+
+def _only_kept_values(content: object) -> bool:
+    """Whether all that failed was to write at times that have a value, which is what was asked for."""
+    messages = list(_messages(content))
+    return bool(messages) and all("[-109]" in each or "already exists" in each for each in messages)
 
 
 def unknown_tags(unknown: Mapping[str, str]) -> str:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from trimtab.base import snapshot
 from trimtab_service.core.errors import NotFoundError, OutdatedError
 from trimtab_service.core.feeds.setup import FeedSetup
+from trimtab_service.core.log.bookmarks import Bookmark
 from trimtab_service.core.log.locking import LockedModel, announce, lock_models_on, save
 from trimtab_service.core.log.writer import NUDGE
 from trimtab_service.core.service import Service
@@ -34,6 +35,7 @@ class Sender:
     loading: Progress | None = None
     who: str | None = None
     """As the audit log names them."""
+    bookmark: Bookmark | None = None
 
     def note_in(self, stats: FeedStats, now: int) -> None:
         if self.source is not None:
@@ -74,6 +76,8 @@ class LockedFeed:
             raise _ModelError(each.model.id) from error
 
     def sent_by(self, sender: Sender) -> None:
+        if sender.bookmark:
+            sender.bookmark.note_in(self.models[0].model.stats if self.feed.name is None else self.feed.stats)
         sender.note_in(self.feed.stats, self.now)
         self.author = sender.who
         for each in self.models:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from trimtab.base.config import InputConfig, LabelsConfig, ModelConfig
+from trimtab.base.config import ModelConfig
 from trimtab.base.errors import SnapshotError
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.config import parse_feed_config
@@ -13,10 +13,9 @@ from trimtab_service.core.log.lookup import find_feed, find_model
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving import engines
 from trimtab_service.core.serving.answering import report_damage
+from trimtab_service.ingest.batches import shared_decoding
 from trimtab_service.storage import models
 from trimtab_service.storage.records import Feed, Model
-
-_NO_TARGET = "(a feed has no target)"
 
 
 class Address(NamedTuple):
@@ -44,17 +43,11 @@ class FeedSetup:
 
     @cached_property
     def decoding(self) -> ModelConfig:
-        """A shared feed is read by its own settings alone. Every column is a tag, since any may be a model's input."""
+        """A shared feed is read by its own settings alone."""
         if self.owner is not None:
             return self.owner
         own = parse_feed_config(self.feed.config)
-        return ModelConfig.model_construct(
-            task="regression",
-            target=_NO_TARGET,
-            features=own.tags or None,
-            input=InputConfig().model_copy(update=dict(own.input)),
-            labels=LabelsConfig(columns=own.labels.columns),
-        )
+        return shared_decoding(own.tags, own.input, own.labels.columns)
 
     def describes(self, feed: Feed, locked: Sequence[Model]) -> bool:
         if (feed.name, feed.config, feed.stats.tags) != (self.feed.name, self.feed.config, self.feed.stats.tags):

@@ -12,6 +12,7 @@ from trimtab_service.core.errors import NotFoundError, OutdatedError
 from trimtab_service.core.labels.filing import filing_of
 from trimtab_service.core.labels.judging_again import set_aside_mistaken
 from trimtab_service.core.labels.taking import take_lines
+from trimtab_service.core.log.bookmarks import Bookmark
 from trimtab_service.core.log.locking import LockedModel, changing
 from trimtab_service.core.service import Service
 from trimtab_service.core.shapes import NoticeList
@@ -37,12 +38,15 @@ def accept_labels(
     long: bool,
     author: str | None = None,
     dry_run: bool = False,
+    bookmark: Bookmark | None = None,
 ) -> LabelsReply:
     """`model` is as it was when the upload was read. A dry run gives the same reply, and stores nothing."""
     with suppress(_DryRunEnds), changing(service, model.id, long=long) as locked:
         if locked.config.task != model.settings.task:
             raise OutdatedError("The model's task has just changed. Send the labels again.")
         locked.refuse_if_behind(service)
+        if bookmark:
+            bookmark.note_in(locked.model.stats)
         locked.author, results = author, upload.results
         if upload.batch_id is not None:
             results = _of_batch(locked, upload.batch_id, upload.values or [], upload.skipped)
