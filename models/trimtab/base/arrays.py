@@ -18,4 +18,8 @@ def compiled(function: _Function) -> _Function:
     """Compile on first use and cache on disk. Each new argument layout compiles again, so pass C-ordered arrays."""
     import numba
 
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    from trimtab.base.compiled_cache import Cache
+
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache = Cache(function)
+    return cast(_Function, dispatcher)
