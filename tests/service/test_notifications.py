@@ -5,7 +5,7 @@ import email.policy
 import json
 import socket
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -22,7 +22,7 @@ from trimtab_service.core.log.locking import changing
 from trimtab_service.core.warnings.outbox import notify, send_next
 from trimtab_service.storage import schema
 from trimtab_service.times import DAY, MINUTE
-from trimtab_service.worker.notifier import Target, notifying
+from trimtab_service.worker.notifier import Target, notifying, send_round
 
 SECRET = "t0ps3cret"
 HOSTILE = "<b>TI</b> *1* [x](http://example.test) <!channel> <@U1> @everyone <at>all</at>\r\nBcc: x@example.test"
@@ -93,7 +93,7 @@ def test_a_refused_message_is_retried_later_and_later_and_no_secret_is_logged_or
     tell(telling(service, webhook.url), bench, "First.")
     tell(telling(service, webhook.url), bench, "Second.")
     for seconds in (0, 60, 62, 120):
-        assert not send_next(telling(service, webhook.url, later=seconds * 10**6), target.url, target.deliver)
+        assert not send_round(telling(service, webhook.url, later=seconds * 10**6), target)
     with service.db.read() as connection:
         waiting = connection.execute(select(schema.outbox).filter_by(model=bench.name).order_by("id")).all()
     assert [row.attempts for row in waiting] == [3, 0]
@@ -102,12 +102,13 @@ def test_a_refused_message_is_retried_later_and_later_and_no_secret_is_logged_or
     assert SECRET not in f"{ours}{waiting}"
 
     webhook.status = 200
-    while send_next(telling(service, webhook.url, later=10 * MINUTE), target.url, target.deliver):
+    while send_round(telling(service, webhook.url, later=10 * MINUTE), target):
         pass
     assert [each["message"].split()[0] for each in webhook.received] == ["First.", "Second."]
 
 
-def test_a_killed_workers_message_is_taken_over_and_none_waits_for_ever(service, bench):
+def test_a_killed_workers_message_is_taken_over_and_none_waits_for_ever(site):
+    service, bench = site.service, Bench(site.service, {"task": "regression"})
     url, sent = f"json://127.0.0.1/{bench.name}", []
     tell(telling(service, url), bench, "First.")
     tell(telling(service, url), bench, "Second.")
@@ -122,9 +123,18 @@ def test_a_killed_workers_message_is_taken_over_and_none_waits_for_ever(service,
         send_next(telling(service, url), url, die)
     assert not take(MINUTE)
     assert take(10 * MINUTE)
-    assert take(8 * DAY)
-    assert not take(8 * DAY)
+    site.pass_days(10)
+    assert take(0)
+    assert not take(0)
     assert [body.split()[0] for body in sent] == ["First."]
+
+
+def test_a_jump_of_the_clock_neither_drops_a_message_nor_puts_it_off(site):
+    service = telling(site.service, url := "json://127.0.0.1/jump")
+    tell(service, Bench(site.service, {"task": "regression"}), "First.")
+    with site.clock_off_by(730 * DAY):
+        assert not send_next(service, url, lambda message: False)
+    assert send_next(service, url, lambda message: message.body.startswith("First."))
 
 
 def test_a_message_goes_only_if_its_transaction_commits(service, bench):
@@ -135,19 +145,60 @@ def test_a_message_goes_only_if_its_transaction_commits(service, bench):
     assert not send_next(service, url, lambda message: True)
 
 
-def test_a_mail_arrives_with_a_tags_name_as_text():
-    class Mailbox(list):
-        async def handle_DATA(self, server, session, envelope):
-            self.append(envelope)
-            return "250 OK"
+class Mailbox(list):
+    refused = ("gone@plant.example",)
 
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address in self.refused:
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        self.append(envelope)
+        return "250 OK"
+
+    def of(self, name):
+        return [each.content.count(b"Second") + 1 for each in self if f"{name}@plant.example" in each.rcpt_tos]
+
+
+@contextmanager
+def mail_relay():
     mailbox, port = Mailbox(), free_port()
     (server := Controller(mailbox, "127.0.0.1", port, ready_timeout=60)).start()
     try:
-        target = Target(1, f"mailto://127.0.0.1:{port}?from=trimtab@plant.example&to=shift@plant.example")
-        assert target.send("warning", "Trimtab warning: c4", f"{HOSTILE} reads 0 °C.") is None
+        yield mailbox, f"mailto://127.0.0.1:{port}?from=trimtab@plant.example"
     finally:
         server.stop()
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "{relay}&to=shift@plant.example,gone@plant.example,lab@plant.example",
+        "{relay}&to=shift@plant.example&cc=gone@plant.example&bcc=lab@plant.example",
+        "{relay}&to=gone@plant.example,{relay}&to=shift@plant.example,lab@plant.example",
+    ],
+)
+def test_a_dead_recipient_costs_the_others_nothing_and_gets_its_own_later(service, bench, address, monkeypatch):
+    monkeypatch.setattr("apprise.plugins.email.NotifyEmail.request_rate_per_sec", 0)
+    with mail_relay() as (mailbox, relay):
+        target = Target(1, address.format(relay=relay))
+        for problem in ("First.", "Second."):
+            tell(telling(service, target.url), bench, problem)
+        for minutes in (0, 0, 6, 12):
+            send_round(telling(service, target.url, later=minutes * MINUTE), target)
+        assert [mailbox.of(name) for name in ("shift", "lab", "gone")] == [[1, 2], [1, 2], []]
+        mailbox.refused = ()
+        while send_round(telling(service, target.url, later=20 * MINUTE), target):
+            pass
+        assert [mailbox.of(name) for name in ("shift", "lab", "gone")] == [[1, 2]] * 3
+
+
+def test_a_mail_arrives_with_a_tags_name_as_text():
+    with mail_relay() as (mailbox, relay):
+        (recipient,) = Target(1, f"{relay}&to=shift@plant.example").recipients
+        assert recipient.send("warning", "Trimtab warning: c4", f"{HOSTILE} reads 0 °C.") is None
     (envelope,) = mailbox
     mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
     assert (envelope.rcpt_tos, mail["Subject"], mail["Bcc"]) == (["shift@plant.example"], "Trimtab warning: c4", None)
@@ -174,7 +225,7 @@ def test_a_tags_name_mentions_nobody_in_a_chat(url, monkeypatch):
         return reply
 
     monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", send)
-    assert Target(1, url).send("warning", "Trimtab warning: c4", HOSTILE) is None
+    assert Target(1, url).recipients[0].send("warning", "Trimtab warning: c4", HOSTILE) is None
     (body,) = posted
     assert "TI" in body
     assert [mark for mark in ("<!channel>", "<@U1>", "@everyone", "<at>") if mark in body] == []

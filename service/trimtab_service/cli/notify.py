@@ -6,7 +6,7 @@ from trimtab.base.errors import ConfigError
 
 
 def notify_test() -> None:
-    """Send a test message to each target in TRIMTAB_NOTIFY, and say which took it."""
+    """Send a test message to each recipient in TRIMTAB_NOTIFY, and say which took it."""
     from trimtab_service.logs import configure_logs
     from trimtab_service.settings import load_service_settings
     from trimtab_service.worker.notifier import targets
@@ -15,8 +15,8 @@ def notify_test() -> None:
     if not (known := targets(load_service_settings())):
         raise ConfigError("TRIMTAB_NOTIFY is not set. Give it addresses such as mailtos://..., separated by spaces.")
     failed = False
-    for target in known:
-        reason = target.send("test", "Trimtab test", "This is a test. Warnings about your models will come this way.")
-        typer.echo(f"{target} took the message." if reason is None else f"{target} FAILED. {reason}")
+    for recipient in (recipient for target in known for recipient in target.recipients):
+        reason = recipient.send("test", "Trimtab test", "This is a test. Warnings about your models come this way.")
+        typer.echo(f"{recipient} took the message." if reason is None else f"{recipient} FAILED. {reason}")
         failed |= reason is not None
     raise typer.Exit(int(failed))

@@ -29,6 +29,14 @@ def add(
     sql.add(connection, outbox, [row | {"target": target, "attempts": 0} for target in targets])
 
 
+def share_out(connection: Connection, target: str, recipients: Sequence[str]) -> None:
+    """Replace each message for a target by one for each of its recipients."""
+    taken = delete(outbox).where(outbox.c.target == target).returning(*outbox.c)
+    rows = [row._asdict() for row in sorted(connection.execute(taken))]
+    copies = [row | {"target": recipient, "attempts": 0} for row in rows for recipient in recipients]
+    sql.add(connection, outbox, [{key: value for key, value in row.items() if key != "id"} for row in copies])
+
+
 def oldest(connection: Connection, target: str) -> Message | None:
     statement = sql.selecting(outbox, Message).where(outbox.c.target == target).order_by(outbox.c.id).limit(1)
     return sql.read_one(connection, Message, statement)

@@ -2,18 +2,18 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from trimtab.base.config import SECOND
 from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.core.service import Service
-from trimtab_service.storage import outbox
+from trimtab_service.storage import calendar, outbox
 from trimtab_service.storage.outbox import Message
-from trimtab_service.times import DAY, MINUTE, iso_time
+from trimtab_service.times import MINUTE, iso_time
 
 logger = logging.getLogger(__name__)
 CLEARED = "cleared"
-_CLAIM, _KEPT = 5 * MINUTE, 7 * DAY
+_CLAIM, _KEPT_DAYS = 5 * MINUTE, 7
 _FIRST_PAUSE, _LONGEST_PAUSE = 5 * SECOND, 5 * MINUTE
 
 
@@ -41,17 +41,27 @@ def notify(service: Service, locked: LockedModel, *, opened: bool, severity: str
     )
 
 
-def send_next(service: Service, url: str, send: Callable[[Message], bool]) -> bool:
-    """Try a target's oldest message, if it is due. True if that has left the outbox.
+def share_out(service: Service, url: str, recipients: Sequence[str]) -> None:
+    """Give each recipient of an address a queue of its own, so that only what failed is tried again."""
+    with service.db.read() as connection:
+        if outbox.oldest(connection, digest(url)) is None:
+            return
+    with service.db.write() as connection:
+        outbox.share_out(connection, digest(url), [digest(recipient) for recipient in recipients])
+
+
+def send_next(service: Service, queue: str, send: Callable[[Message], bool]) -> bool:
+    """Try a queue's oldest message, if it is due. True if that has left the outbox.
 
     Later messages wait behind it, so a clearing never overtakes its opening. No transaction is open during `send`.
     """
     with service.db.read() as connection:
-        message = outbox.oldest(connection, digest(url))
-    if message is None or message.next_at > service.now():
+        message = outbox.oldest(connection, digest(queue))
+    # A longer wait than any that is set here comes from a clock that has since been put right.
+    if message is None or 0 < message.next_at - service.now() <= 2 * _CLAIM:
         return False
     with service.db.write() as connection:
-        if expired := outbox.remove_before(connection, service.now() - _KEPT):
+        if expired := outbox.remove_before(connection, calendar.horizon(connection, _KEPT_DAYS)):
             logger.error("%d notifications could not be sent for a week, and are dropped", expired)
             return True
         if not outbox.claim(connection, message, service.now() + _CLAIM):
