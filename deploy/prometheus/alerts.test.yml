@@ -315,3 +315,39 @@ tests:
   - name: there is no replica to scrape
     interval: 1m
     promql_expr_test: [*down]
+
+  - name: a connector stops, and one that is not in use stays quiet
+    interval: 1m
+    input_series:
+      - {series: 'up{job="trimtab", instance="a"}', values: 1x30}
+      - {series: 'up{job="trimtab-connector", instance="stopped"}', values: 1x5 0x25}
+      - {series: 'up{job="trimtab-connector", instance="unused"}', values: 0x30}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 5m}
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{alertname="TrimtabConnectorDown", instance="stopped"}', value: 1}]
+
+  - name: sources and sinks fail, fall behind or refuse a file
+    interval: 1m
+    input_series:
+      - {series: 'up{job="trimtab", instance="a"}', values: 1x60}
+      - {series: 'trimtab_feed_stale_after_seconds{model="c4"}', values: 900x60}
+      - {series: 'trimtab_feed_age_seconds{model="c4"}', values: 60x40 1000x20}
+      - {series: 'trimtab_connector_up{role="sink", name="refused"}', values: 1x5 0x55}
+      - {series: 'trimtab_connector_lag_seconds{role="sink", name="refused"}', values: 60+60x60}
+      - {series: 'trimtab_connector_up{role="source", name="hiccup"}', values: 1x35 0 0 0 1x22}
+      - {series: 'trimtab_connector_lag_seconds{role="sink", name="hung"}', values: 60+60x60}
+      - {series: 'trimtab_connector_lag_seconds{role="sink", name="well"}', values: 60x60}
+      - {series: 'trimtab_connector_lag_seconds{role="source", name="lab"}', values: 30000+60x60}
+      - {series: 'trimtab_connector_files_set_aside_total{role="source", name="lab"}', values: 0x20 1x40}
+      - {series: 'trimtab_connector_files_set_aside_total{role="source", name="long ago"}', values: 3x60}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 5m}
+      - expr: count by (alertname, name) (ALERTS{alertstate="firing"})
+        eval_time: 39m
+        exp_samples:
+          - {labels: '{alertname="TrimtabConnectorFailing", name="refused"}', value: 1}
+          - {labels: '{alertname="TrimtabSinkBehind", name="hung"}', value: 1}
+          - {labels: '{alertname="TrimtabFileRefused", name="lab"}', value: 1}
+      - {expr: 'ALERTS{alertname="TrimtabSinkBehind"}', eval_time: 50m}

@@ -20,6 +20,43 @@ groups:
           summary: "The replica {{ $labels.instance }} does not answer."
           description: The others still serve. Read its log, and start it again.
 
+  - name: trimtab-connector
+    rules:
+      - alert: TrimtabConnectorDown
+        expr: up{job="trimtab-connector"} == 0 and max_over_time(up{job="trimtab-connector"}[30d]) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The connector {{ $labels.instance }} does not answer."
+          description: No readings come in through it, and no predictions reach the plant. Read its log, and start it.
+
+      - alert: TrimtabConnectorFailing
+        expr: trimtab_connector_up == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.role }} {{ $labels.name }} keeps failing."
+          description: The connector's log gives the cause. It tries again by itself.
+
+      # A source that falls silent makes its feed stale. A sink that does shows only here.
+      - alert: TrimtabSinkBehind
+        expr: |
+          trimtab_connector_lag_seconds{role="sink"} > scalar(max(trimtab_feed_stale_after_seconds))
+          unless trimtab_connector_up == 0
+          unless on () trimtab_feed_age_seconds > trimtab_feed_stale_after_seconds
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The newest prediction that the sink {{ $labels.name }} has written is out of date."
+          description: Unless history is being loaded, look for a lock on its table, or for readings that come late.
+
+      - alert: TrimtabFileRefused
+        expr: increase(trimtab_connector_files_set_aside_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The source {{ $labels.name }} has refused a file."
+          description: Its data has not arrived. The connector's log names the file and the cause.
+
   - name: trimtab-models
     rules:
       # The service has already waited for these to last. The kinds that are left out have rules of their own below.

@@ -14,6 +14,11 @@ scrape_configs:
     static_configs:
       - targets: ["api:8000"]
 
+  # The address is `metrics` in the connector's file. A connector that has never run raises no alert.
+  - job_name: trimtab-connector
+    static_configs:
+      - targets: ["connector:9464"]
+
 # To be told of alerts, name your Alertmanager:
 # alerting:
 #   alertmanagers:

@@ -60,7 +60,9 @@ def test_every_variable_is_a_setting_and_every_mounted_path_exists():
 
 
 def test_prometheus_and_grafana_are_pointed_at_the_right_services():
-    (job,) = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())["scrape_configs"]
+    job, connector = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())["scrape_configs"]
+    listens = tomllib.loads((DEPLOY / "connect/connect.toml").read_text())["metrics"]
+    assert connector["static_configs"] == [{"targets": [listens.replace("0.0.0.0", "connector")]}]
     assert job["static_configs"] == [{"targets": [f"api:{SERVICES['api']['ports'][0].rpartition(':')[2]}"]}]
     assert job["authorization"]["credentials_file"] == f"/run/secrets/{SERVICES['prometheus']['secrets'][0]}"
     provisioning = DEPLOY / "grafana/provisioning"

@@ -8,7 +8,8 @@ import pytest
 
 from tests.support.monitoring import DEPLOY, prometheus, promtool
 from tests.support.processes import Server
-from tests.support.servers import eventually
+from tests.support.servers import eventually, free_port
+from trimtab_service.connectors.report import Report, serve_metrics
 
 DASHBOARD = json.loads((DEPLOY / "grafana/dashboards/trimtab.json").read_text())
 QUERIES = {
@@ -67,4 +68,15 @@ def test_the_manual_lists_every_metric_and_the_rules_use_no_other(demo):
     served = {name for name in served if not name.startswith("trimtab_process_")}
     manual = (DEPLOY.parent / "docs/monitoring.md").read_text()
     assert set(re.findall(r"(?m)^\| `(trimtab_\w+)`", manual)) == served
-    assert set(re.findall(r"trimtab_\w+", (DEPLOY / "prometheus/alerts.yml").read_text())) <= served
+    assert set(re.findall(r"trimtab_(?!connector)\w+", (DEPLOY / "prometheus/alerts.yml").read_text())) <= served
+
+
+def test_a_connectors_failing_sink_is_seen_with_every_metric_that_the_rules_use(tmp_path):
+    sink, port = Report("sink", "dcs", "predictions"), free_port()
+    sink.failed("job", "The server is away.")
+    serve_metrics(f"127.0.0.1:{port}", [sink])
+    with prometheus(tmp_path, free_port(), connector_port=port) as ask:
+        ((labels, _),) = eventually(lambda: ask('ALERTS{alertname="TrimtabConnectorFailing"}'))
+        assert (labels["job"], labels["name"]) == ("trimtab-connector", "dcs")
+        for metric in re.findall(r"trimtab_connector_\w+", (DEPLOY / "prometheus/alerts.yml").read_text()):
+            assert ask(metric)

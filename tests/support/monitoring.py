@@ -27,7 +27,7 @@ def promtool(*arguments, stdin=""):
 
 
 @contextmanager
-def prometheus(folder, port, key="not needed"):
+def prometheus(folder, port, key="not needed", connector_port=None):
     """The shipped configuration at a quicker pace, with one service scraped as two replicas.
 
     Yields a function from a query to (labels, value) pairs.
@@ -37,7 +37,8 @@ def prometheus(folder, port, key="not needed"):
     file = folder / "prometheus.yml"
     config = yaml.safe_load(file.read_text())
     config["global"] = {"scrape_interval": "2s", "evaluation_interval": "1s"}
-    (job,) = config["scrape_configs"]
+    job, connector = config["scrape_configs"]
+    connector["static_configs"] = [{"targets": [f"127.0.0.1:{connector_port}"]}] if connector_port else []
     job["authorization"]["credentials_file"] = "key"
     job["static_configs"] = [{"targets": [f"127.0.0.1:{port}"], "labels": {"instance": name}} for name in "ab"]
     file.write_text(yaml.safe_dump(config))
