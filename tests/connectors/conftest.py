@@ -4,6 +4,7 @@ import pytest
 
 from tests.connectors.rig import Rig
 from tests.support.processes import Server
+from tests.support.servers import MariaDb
 
 _numbers = itertools.count()
 
@@ -12,6 +13,13 @@ _numbers = itertools.count()
 def connected_service(tmp_path_factory):
     with Server(data_dir=tmp_path_factory.mktemp("connected")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb(tmp_path_factory):
+    server = MariaDb(tmp_path_factory.mktemp("mariadb"))
+    yield server
+    server.stop()
 
 
 @pytest.fixture

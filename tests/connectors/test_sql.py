@@ -1,11 +1,14 @@
-from datetime import timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import pytest
 from sqlalchemy import create_engine, text
 
-from tests.connectors.rig import minute, stamp
+from tests.connectors.rig import START, minute, record_readings, stamp
+from tests.support.servers import eventually
+from trimtab_service.connectors import clock
 from trimtab_service.connectors.sql import source
+from trimtab_service.times import micros_of
 
 WIDE = {
     "kind": "sql",
@@ -48,6 +51,71 @@ def test_every_row_counts_once_however_times_are_spelled(rig, monkeypatch, spell
     add_rows(rig, range(400, 420), spell)
     rig.catch_up()
     assert times(rig) == [stamp(at) for at in range(420)]
+
+
+def at_offset(at, hours):
+    return minute(at).astimezone(timezone(timedelta(hours=hours))).isoformat()
+
+
+@pytest.mark.parametrize("limit", ["", " limit 25"])
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda at: at_offset(at, 2 if at == 0 else 1),
+        lambda at: at_offset(at, 2 if at < 210 else -5),
+        lambda at: at_offset(at, at % 2 * 3),
+        lambda at: stamp(at).replace("T", "T" if at < 210 else " "),
+    ],
+    ids=["one stray row", "a writer moves west", "two writers", "a space for the T"],
+)
+def test_text_times_lose_no_row_when_their_spelling_changes(rig, monkeypatch, spell, limit):
+    monkeypatch.setattr(source, "PAGE_CELLS", 400)
+    rig.model()
+    rig.write([WIDE | {"query": WIDE["query"] + limit, "overlap": "5m"}])
+    for minutes in (range(200), range(200, 220), range(220, 240)):
+        add_rows(rig, minutes, spell)
+        rig.catch_up()
+    assert times(rig) == [stamp(at) for at in range(240)]
+
+
+AUTUMN = (datetime(2025, 10, 26, tzinfo=UTC) - START) // timedelta(minutes=1)
+
+
+def in_berlin(at):
+    return f"{minute(at).astimezone(ZoneInfo('Europe/Berlin')):%Y-%m-%d %H:%M:%S}"
+
+
+@pytest.mark.parametrize("page", [200, 5000])
+def test_a_back_fill_in_local_time_has_both_passes_of_the_autumn_hour(rig, monkeypatch, page):
+    monkeypatch.setattr(source, "PAGE_CELLS", page)
+    rig.model(input={"timezone": "Europe/Berlin"})
+    rig.write([WIDE])
+    add_rows(rig, minutes := range(AUTUMN - 50, AUTUMN + 170), in_berlin)
+    assert rig.catch_up()["sql"].warnings == 0
+    assert times(rig) == [stamp(at) for at in minutes]
+
+
+def test_live_rows_at_uneven_local_times_are_put_in_their_pass_of_the_autumn_hour(rig, monkeypatch):
+    rig.model(input={"timezone": "Europe/Berlin"})
+    rig.write([WIDE | {"every": "0.05s"}])
+    minutes = range(AUTUMN - 14, AUTUMN + 140, 7)
+    add_rows(rig, [], in_berlin)
+    monkeypatch.setattr(clock, "now", lambda: micros_of(minute(at)))
+    at = minutes[0]
+    with rig.running():
+        for count, at in enumerate(minutes, 1):
+            add_rows(rig, [at], in_berlin)
+            eventually(lambda count=count: len(times(rig)) == count)
+    assert times(rig) == [stamp(at) for at in minutes]
+
+
+def test_times_without_a_zone_are_not_passed_off_as_utc(rig, monkeypatch):
+    sent = record_readings(monkeypatch)
+    rig.model()
+    rig.write([WIDE])
+    add_rows(rig, [0], in_berlin)
+    rig.catch_up()
+    assert sent["A"] == {"2025-04-30T02:00:00": 0}
 
 
 def test_a_row_that_commits_late_counts_and_a_wrong_clock_costs_only_its_row(rig):
@@ -142,6 +210,8 @@ def test_postgresql_as_source_and_sink_with_a_transaction_that_commits_late(rig,
         ({"database": "sqlite:///plnt.db"}, "plnt.db does not exist"),
         ({"database": "plant.db"}, "must be a URL"),
         ({"database": "mssql+pymssql://127.0.0.1:1/x"}, "pip install pymssql"),
+        ({"database": "mysql+mysqlconnector://127.0.0.1:1/x"}, "pip install mysql-connector-python"),
+        ({"database": "mysql://127.0.0.1:1/x"}, "pip install mysqlclient"),
         ({"query": "select stamp, C from history where stamp > :since"}, "no such column: C"),
         ({"query": "select 'noon' as timestamp, A from history where stamp > :since"}, "'noon' is not a time"),
         ({"time_column": "when"}, "`time_column`"),

@@ -1,4 +1,4 @@
-"""Real Redis and PostgreSQL servers, each on a free loopback port."""
+"""Real database servers, each on a free loopback port."""
 
 import itertools
 import os
@@ -8,9 +8,11 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
+import pymysql
 import pytest
 import redis
 
@@ -113,5 +115,46 @@ class Postgres:
         self.run(f"CREATE DATABASE {name}")
         return self._url(name)
 
+    @contextmanager
+    def pooled_url(self):
+        """A new database behind PgBouncer, whose clients share two sessions, a transaction at a time."""
+        bouncer, url, port = program("pgbouncer", "/usr/sbin"), self.new_url(), free_port()
+        (file := self._folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._port} user=trimtab\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
+            "default_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        with subprocess.Popen([bouncer, file], stderr=subprocess.DEVNULL, **self._as) as process:
+            try:
+                url = url.replace(f":{self._port}/", f":{port}/")
+                eventually(lambda: psycopg.connect(url), ignoring=psycopg.OperationalError).close()
+                yield url
+            finally:
+                process.kill()
+
     def _url(self, database):
         return f"postgresql://trimtab@127.0.0.1:{self._port}/{database}"
+
+
+class MariaDb:
+    def __init__(self, folder):
+        self._port, self._numbers = free_port(), itertools.count()
+        options = ["--no-defaults", f"--datadir={folder}", "--skip-grant-tables", "--innodb-log-file-size=8M"]
+        options += [f"--socket={folder}/socket", "--bind-address=127.0.0.1", f"--port={self._port}", "--user=root"]
+        options += ["--character-set-server=utf8mb4"]
+        self.process = subprocess.Popen([program("mariadbd", "/usr/sbin"), *options], stderr=subprocess.DEVNULL)
+        eventually(lambda: self.run("SELECT 1"), ignoring=pymysql.OperationalError)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def run(self, statement):
+        with pymysql.connect(host="127.0.0.1", port=self._port, user="trimtab") as connection:
+            (cursor := connection.cursor()).execute(statement)
+            return cursor.fetchall()
+
+    def new_url(self):
+        name = f"test{next(self._numbers)}"
+        self.run(f"CREATE DATABASE {name}")
+        return f"mysql+pymysql://trimtab@127.0.0.1:{self._port}/{name}"

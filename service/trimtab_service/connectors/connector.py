@@ -137,6 +137,8 @@ class Connector:
 
             return LiveWriteBack(OpcUaTags(sink, self._file.state), sink, target, report, once=self._once)
         assert isinstance(sink, settings.SqlSinkSettings | settings.PiSinkSettings)
-        historian: Historian = SqlHistorian(sink) if isinstance(sink, settings.SqlSinkSettings) else PiHistorian(sink)
+        historian: Historian = (
+            SqlHistorian(sink, report) if isinstance(sink, settings.SqlSinkSettings) else PiHistorian(sink)
+        )
         memory = Memory(self._state, f"sink {sink.name} {sink.kind} {target} {sink.start}")
         return HistorianWriteBack(historian, sink, target, report, memory)

@@ -11,6 +11,20 @@ from trimtab_service.connectors.errors import ConnectorError
 from trimtab_service.connectors.secrets import concealed
 from trimtab_service.connectors.settings import DatabaseSettings
 
+# A driver's module and its package often differ in name, and a package of the module's name may be a stranger's.
+_PACKAGES = {
+    "MySQLdb": "mysqlclient",
+    "cx_Oracle": "cx-Oracle",
+    "mssql_python": "mssql-python",
+    "mysql": "mysql-connector-python",
+    "psycopg2": "psycopg2-binary",
+    **{name: name for name in ("mariadb", "oracledb", "pg8000", "pymssql", "pymysql", "pyodbc")},
+}
+
+
+def is_mysql(connection: Connection) -> bool:
+    return connection.dialect.name in ("mysql", "mariadb")
+
 
 class Database:
     def __init__(self, settings: DatabaseSettings) -> None:
@@ -21,6 +35,10 @@ class Database:
     def is_missing_file(self) -> bool:
         """SQLite would make an empty database of a mistyped path."""
         return (file := self._file(self._url())) is not None and not file.exists()
+
+    @property
+    def is_sqlite(self) -> bool:
+        return self._url().get_backend_name() == "sqlite"
 
     def __str__(self) -> str:
         url = self._url()
@@ -47,11 +65,16 @@ class Database:
         if file := self._file(url):
             url = url.set(database=str(file))
         try:
-            return create_engine(url, pool_pre_ping=True, hide_parameters=True)
+            # Prepared statements fail behind a pooler such as PgBouncer.
+            options = {"prepare_threshold": None} if url.get_driver_name() == "psycopg" else {}
+            return create_engine(url, pool_pre_ping=True, hide_parameters=True, connect_args=options)
         except NoSuchModuleError:
             raise ConnectorError(f"`database`: SQLAlchemy has no dialect {url.drivername!r}.") from None
         except ImportError as error:
-            raise ConnectorError(f"The database's driver is not installed. Run: pip install {error.name}") from None
+            package = _PACKAGES.get((error.name or "").partition(".")[0])
+            if package is None or not isinstance(error, ModuleNotFoundError):
+                raise ConnectorError(f"The driver for {url.drivername} cannot be loaded: {error}.") from None
+            raise ConnectorError(f"The database's driver is not installed. Run: pip install {package}") from None
 
     def _url(self) -> URL:
         given, password = self._settings.database, self._settings.password
