@@ -13,6 +13,7 @@ import orjson
 from trimtab_service.connectors.clock import FOR_EVER
 from trimtab_service.connectors.errors import ConnectorError
 from trimtab_service.connectors.pages import encoded
+from trimtab_service.private_files import make_private
 from trimtab_service.times import DAY, HOUR
 
 _SCHEMA = """
@@ -37,7 +38,7 @@ class State:
     def __init__(self, folder: Path | None) -> None:
         """With None, nothing is kept."""
         if folder is not None:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private(folder / "state.db")
         self._path, self._lock = folder / "state.db" if folder else ":memory:", threading.Lock()
         try:
             self._connection = sqlite3.connect(self._path, timeout=1, check_same_thread=False)

@@ -12,6 +12,7 @@ from sqlalchemy import URL, Engine, create_engine, event, exc, make_url, text
 from sqlalchemy import Connection as Connection
 
 from trimtab.base.errors import ConfigError, TrimtabError
+from trimtab_service.private_files import make_private
 
 _OLDEST_SQLITE = (3, 35)
 _MIGRATION_LOCK = 0x7472696D
@@ -66,7 +67,7 @@ class Database:
             # Not parsed as a URL: a folder's name may hold ? or %.
             self.url = URL.create("sqlite", database=address.removeprefix("sqlite:///"))
             self.path = Path(self.url.database or "")
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            make_private(self.path)
             self._reader, self._writer = self._sqlite_engine("BEGIN"), self._sqlite_engine("BEGIN IMMEDIATE")
         else:
             self.url = make_url(address).set(drivername="postgresql+psycopg")
@@ -103,11 +104,23 @@ class Database:
             pool_timeout=_WAIT_SECONDS,
             hide_parameters=True,
         )
+        limits = f"lock_timeout = '{_WAIT_SECONDS}s'", f"{_IDLE_TIMEOUT} = '{idle_seconds}s'"
 
         @event.listens_for(engine, "connect")
-        def set_up(connection: Any, _: Any) -> None:
-            connection.execute(f"SET lock_timeout = '{_WAIT_SECONDS}s'; SET {_IDLE_TIMEOUT} = '{idle_seconds}s'")
+        def set_up(connection: Any, record: Any) -> None:
+            # A pooler such as PgBouncer gives a process id of its own, and each transaction may get another session.
+            (pid,) = connection.execute("SELECT pg_backend_pid()").fetchone()
+            if pid == connection.info.backend_pid:
+                connection.execute("; ".join(f"SET {limit}" for limit in limits))
+            else:
+                connection.prepare_threshold = None
+                record.info["pooled"] = True
             connection.commit()
+
+        @event.listens_for(engine, "begin")
+        def limit_transaction(connection: Connection) -> None:
+            if connection.info.get("pooled"):
+                connection.exec_driver_sql("; ".join(f"SET LOCAL {limit}" for limit in limits))
 
         return engine
 

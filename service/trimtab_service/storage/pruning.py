@@ -67,8 +67,9 @@ def drop_labels(connection: Connection, model: int, ids: Sequence[int]) -> None:
     sql.remove_among(connection, labels, "id", ids, model_id=model)
 
 
-def drop_revisions(connection: Connection, model: int, through: int) -> None:
-    connection.execute(delete(revisions).where(revisions.c.model_id == model, revisions.c.seq <= through))
+def drop_revisions(connection: Connection, model: int, through: int, *, but: str) -> None:
+    old = revisions.c.model_id == model, revisions.c.seq <= through, revisions.c.reason != but
+    connection.execute(delete(revisions).where(*old))
 
 
 def drop_readings(connection: Connection, feed: int, horizon: int, before_row: int) -> list[Extent]:

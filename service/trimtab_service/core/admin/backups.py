@@ -30,7 +30,6 @@ def back_up(service: Service, file: Path, progress: Progress) -> int:
             with service.db.read() as source, backup.write() as target:
                 count = copying.copy_everything(source, target, progress)
         copying.make_self_contained(draft)
-        draft.chmod(0o600)
         draft.rename(file)
     return count
 

@@ -11,6 +11,7 @@ from itertools import takewhile
 from trimtab_service.core.advance.sums import LABELS, ROWS, widths
 from trimtab_service.core.feeds.config import parse_feed_config
 from trimtab_service.core.log.locking import LockedModel, lock_model, save
+from trimtab_service.core.log.writer import ROLLBACK
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving.memory import REMEMBERED_ROWS
 from trimtab_service.storage import calendar, deletions, feeds, lanes, models, pruning, snapshots, versions
@@ -113,7 +114,7 @@ def _drop_log(locked: LockedModel, through: int) -> bool:
     archivable = min(through, pruning.last_archivable(connection, model.id, _LABELS_IN_USE))
     stats.archived_through = max(stats.archived_through, archivable)
     # A process without the model's memory needs the rows since that was stored.
-    sealed_rows = min(stats.open_from, stats.remembered)
+    sealed_rows = min(stats.open_from, stats.remembered, stats.rows - REMEMBERED_ROWS)
     old = pruning.unneeded_blocks(connection, model.id, through, sealed_rows, stats.archived_through, REMEMBERED_ROWS)
     analysed: list[int] = []
     if dropped := old[:_SEGMENTS_A_PASS]:
@@ -125,7 +126,8 @@ def _drop_log(locked: LockedModel, through: int) -> bool:
         pruning.drop_labels(connection, model.id, analysed)
     # A rollback must know what has been revised since its version was made.
     made = [version.as_of for version in versions.chosen(connection, model.id)]
-    pruning.drop_revisions(connection, model.id, min([through, *made]))
+    # And a rebuild must know which labels a rollback has left out.
+    pruning.drop_revisions(connection, model.id, min([through, *made]), but=ROLLBACK)
     if (place := pruning.place_of_row(connection, model.id, stats.first_row)) is not None:
         spans = widths(stats.timestamped)
         for series in (ROWS, LABELS) if analysed else (ROWS,):
