@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests.support.exports import Read, refusal
+from tests.support.exports import Lab, Read, refusal
 from trimtab.base.errors import InputError
 from trimtab_service.ingest.memory import LayoutMemory
 
@@ -31,9 +31,13 @@ def test_hourly_rows_with_a_dotted_clock(clock, declared):
     assert (read.times, read.warnings) == (TIMES, {})
 
 
-@pytest.mark.parametrize("cells", [("0.9512", "1.024.518.377"), ("0,9512", "1.024.518.377"), ("0.9512", "1,024,518")])
+@pytest.mark.parametrize(
+    "cells", [("0.9512", "1.024.518.377"), ("0,9512", "1.024.518.377"), ("0.9512", "1,024,518"), ("0,9512", "1.024")]
+)
 def test_a_fraction_that_a_spreadsheet_grouped_is_missing(cells):
-    assert Read("a;b\n{0};1\n{1};2\n{0};3\n".format(*cells)).columns["a"] == [0.9512, None, 0.9512]
+    text = "a;row\n{0};1\n{1};2\n{0};3\n".format(*cells)
+    assert Read(text).columns["a"] == Read(text, {"target": "a"}).table.targets == [0.9512, None, 0.9512]
+    assert Lab(text, {"target": "a"}).values == [0.9512, 0.9512]
 
 
 def test_a_totaliser_keeps_its_grouped_numbers():
@@ -48,6 +52,7 @@ def test_a_source_may_be_named_twice(second):
 
 def test_columns_of_text_may_share_a_name():
     assert list(Read(table("Time,a,Probe,Probe,a", "%F %R,{},Q40,QX1,wet")).columns) == ["a"]
+    assert list(Read(table("Time,a,Probe,Probe\n,C,Model,Serial", "%F %R,{},Q40,QX1")).columns) == ["a"]
 
 
 def test_notes_around_a_json_series_are_no_readings():
@@ -129,3 +134,9 @@ def test_telegraf_sources_that_share_a_field_are_never_merged():
     both, model = "u,pump=p1 speed=1 1741068000\nu,pump=p2 speed=2 1741068000\n", {"features": ["speed"]}
     assert live(both, "u,pump=p2 speed=3 1741068060\n", model=model).columns == {"p2.speed": [3]}
     assert Read(both, model, aliases={"p1.speed": "speed"}).columns == {"speed": [1], "p2.speed": [2]}
+
+
+def test_one_stray_telegraf_source_does_not_rename_a_tag():
+    assert Read("u,pump=p1 speed=1 1741068000\nu,pump=P1 speed=2 1741068060\n").columns == {"speed": [1, 2]}
+    stray = "u,pump=p1. speed=1 1741068000\nu,pump=p1 speed=2 1741068060\n"
+    assert live(stray, "u,pump=p1 speed=3 1741068120\n").columns == {"speed": [3]}

@@ -3,13 +3,23 @@
 import re
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from trimtab.base.algorithm import Task
+from trimtab.base.arrays import Ints
 from trimtab.base.limits import MAX_MAGNITUDE, MAX_NAME_LENGTH
 from trimtab.base.readings import ClassSpellings, Label
 from trimtab_service.ingest.columns import Column, Place, distinct, is_blank
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import is_printable, keyword, shown, tidy
-from trimtab_service.ingest.values.numbers import decimal_mark, is_fault, parse_number, shown_mark
+from trimtab_service.ingest.values.numbers import (
+    GROUPS,
+    decimal_mark,
+    is_fault,
+    lost_their_mark,
+    parse_number,
+    shown_mark,
+)
 from trimtab_service.ingest.values.units import bare_numbers
 
 _QUALIFIED = re.compile(r"(?:([<>≤≥])=? ?)?(.*?)(?: ?(?<=[\d ])\(?(HH?|LL?|BDL|ND)\)?)?", re.DOTALL)
@@ -39,10 +49,11 @@ def read_results(
     place: Place,
     *,
     mark: str | None = None,
+    owner: Ints | None = None,
 ) -> list[Result | None]:
     """Without a task, a number is a measurement and other text is a class. Unreadable cells are reported.
 
-    `mark` is the decimal mark of the rest of the file.
+    `mark` is the decimal mark of the rest of the file, and `owner` numbers each cell's analysis if there are several.
     """
     kinds, codes = distinct(cells)
     order = codes.tolist()
@@ -55,6 +66,12 @@ def read_results(
     spelled = ClassSpellings((), context.warnings)
     results = [decoded[code] for code in order]
     results = [Result(spelled(each.value)) if each and isinstance(each.value, str) else each for each in results]
+    if task != "classification" and (in_groups := np.array([bool(re.match(GROUPS, text)) for text in bare])).any():
+        values = np.array([each.value if each and type(each.value) is float else np.nan for each in decoded], float)
+        for row in lost_their_mark(values[codes], in_groups[codes], 0 * codes if owner is None else owner).tolist():
+            message = f"{shown(kinds[order[row]])} among small fractions has lost its decimal mark"
+            context.warn("bad_label", f"{message}, so it gives no label.")
+            results[row] = None
     wanted = "a number" if task == "regression" else "a class" if task else "a result"
     for code in order if None in decoded else ():
         if decoded[code] is None:

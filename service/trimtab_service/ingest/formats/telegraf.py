@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import orjson
@@ -11,7 +13,7 @@ from trimtab.base.errors import InputError
 from trimtab.base.readings import Events
 from trimtab_service.ingest import limits
 from trimtab_service.ingest.context import Context
-from trimtab_service.ingest.names import listed
+from trimtab_service.ingest.names import folded, listed
 from trimtab_service.ingest.tables.events import Log, read_events
 from trimtab_service.ingest.values.quality import Flags
 
@@ -61,6 +63,8 @@ def read_metrics(metrics: list[Any], context: Context) -> Events:
     keys: list[tuple[str, _Source]] = []
     values: list[Any] = []
     times, qualities, origins = [], [], []
+    sources: dict[_Source, _Source] = {}
+    spellings: dict[_Source, _Source] = {}
     for number, metric in enumerate(metrics, 1):
         fields = metric.get("fields") if isinstance(metric, dict) else None
         if not isinstance(fields, dict):
@@ -76,21 +80,24 @@ def read_metrics(metrics: list[Any], context: Context) -> Events:
                 readings[key] = value
         parts = {"": metric.get("name"), **dict(sorted(about.items()))}
         source = tuple((key, part) for key, part in parts.items() if key not in _NOT_A_SOURCE and isinstance(part, str))
+        if source not in sources:
+            sources[source] = spellings.setdefault(tuple((key, folded(part)) for key, part in source), source)
+        source = sources[source]
         keys += [(key, source) for key in readings]
         values += readings.values()
         times += [metric.get("timestamp")] * len(readings)
         qualities += [about.get("quality")] * len(readings)
         origins += [number] * len(readings)
-    names = _tag_names(list(dict.fromkeys(keys)), context)
+    names = _tag_names(keys, times, context)
     log = Log([names[key] for key in keys], times, values, [Flags(qualities)], lambda index: f"metric {origins[index]}")
     return read_events(log, context, must_have_times=False)
 
 
-def _tag_names(keys: list[tuple[str, _Source]], context: Context) -> dict[tuple[str, _Source], str]:
+def _tag_names(keys: list[tuple[str, _Source]], times: list[Any], context: Context) -> dict[tuple[str, _Source], str]:
     """A field's name is its tag's, unless it is just `value`, or several sources have a field of that name."""
     names = {}
     sharing = defaultdict(list)
-    for key in keys:
+    for key in dict.fromkeys(keys):
         name, source = key
         parts = dict(source)
         if name.lower() == "value" and not context.knows(name):
@@ -98,6 +105,14 @@ def _tag_names(keys: list[tuple[str, _Source]], context: Context) -> dict[tuple[
             name = known or next((parts[tag] for tag in (*_NAMING_TAGS, "") if tag in parts), name)
         names[key] = next((full for part in parts.values() if context.knows(full := f"{part}.{name}")), name)
         sharing[name].append(key)
+
+    @cache
+    def sent() -> dict[tuple[str, _Source], list[str]]:
+        found = defaultdict(list)
+        for key, time in zip(keys, times, strict=True):
+            found[key].append(str(time))
+        return found
+
     for name, group in sharing.items():
         question = f"sources of {name}"
         kept = context.recall(question)
@@ -107,7 +122,8 @@ def _tag_names(keys: list[tuple[str, _Source]], context: Context) -> dict[tuple[
         common = frozenset.intersection(*(frozenset(source) for _, source in group))
         differing = {part[0] for _, source in group for part in source if part not in common}
         telling = differing.union(orjson.loads(kept or "[]"))
-        context.settle(question, orjson.dumps(sorted(telling)).decode())
+        if differing and telling != set(orjson.loads(kept or "[]")) and _run_together([sent()[key] for key in group]):
+            context.settle(question, orjson.dumps(sorted(telling)).decode())
         for key in unclaimed:
             names[key] = ".".join([*(part for tag, part in key[1] if tag in telling), name])
         if not all(context.knows(names[key]) for key in group):
@@ -116,3 +132,9 @@ def _tag_names(keys: list[tuple[str, _Source]], context: Context) -> dict[tuple[
             cure = "List those in `features` or a shared feed's `tags`, or join them with `input.aliases`."
             context.warn("shared_field", f"{message} {cure}")
     return names
+
+
+def _run_together(times: list[list[str]]) -> bool:
+    """Whether sources report side by side. One stray or renamed metric must not rename a tag for good."""
+    spans = sorted((min(own), max(own)) for own in times)
+    return any(start <= end for (_, end), (start, _) in pairwise(spans))

@@ -108,11 +108,12 @@ def _results(
     standing = np.flatnonzero([not _takes_back(status, context) for status in statuses])
     ids, flags, units = (_texts(cells.get(role), len(rows), role) for role in ("sample_id", "qualifier", "units"))
     values = written = take(cells["value"], standing)
+    owner = codes_of(pl.Series([analyses[row] for row in rows[standing].tolist()], dtype=pl.String))
     if task != "classification" and len(standing):
-        values = bare_numbers(written, codes_of(pl.Series([analyses[row] for row in rows[standing].tolist()])))
+        values = bare_numbers(written, owner)
         for index, cell, bare in zip(standing.tolist(), written, values, strict=True):
             units[index] = units[index] or (_units_in(cell, bare) if cell != bare else "")
-    read = read_results(values, context, task, lambda index: place(standing[index]))
+    read = read_results(values, context, task, lambda index: place(standing[index]), owner=owner)
     outcomes: dict[int, Result | None] = dict(zip(standing.tolist(), read, strict=True))
     sampled, reported, dated = result_times(table, rows, context)
     numbers = [row_number(cell) for cell in cells.get("row", [None] * len(rows))]

@@ -97,7 +97,8 @@ def _header_by_shape(sheet: Sheet, kinds: list[list[Kind]], context: Context) ->
         return (
             sum(map(context.knows, cells)),
             not is_about_the_file(row),
-            len(words - captions),
+            # Two columns may share a name, but a row of units or descriptions does not name the time.
+            sum(map((words - captions).__contains__, cells)) if names_the_time(row) else len(words - captions),
             any(names.keyword(cell) in names.TIME for cell in cells),
             sum(bool(re.fullmatch(r"\S*\d\S*", word)) for word in words),
             all(map(any, below)),

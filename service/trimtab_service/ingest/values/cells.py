@@ -14,11 +14,12 @@ from trimtab_service.ingest.columns import Place, distinct, grouped
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import listed, shown
 from trimtab_service.ingest.values.numbers import (
-    ONLY_GROUPS,
+    GROUPS,
     OTHER_MARK,
     decimal_mark,
     grouped_pattern,
     is_fault,
+    lost_their_mark,
     parse_number,
     shown_mark,
 )
@@ -103,13 +104,7 @@ class Cells:
     def _garbled(self, owner: Callable[[Ints], Ints]) -> Ints:
         is_grouped = np.zeros(len(self.values), bool)
         is_grouped[np.concatenate(self.grouped)] = True
-        tags, garbled = owner(np.arange(len(self.values))), [np.empty(0, np.int64)]
-        for rows in grouped(tags, int(tags.max()) + 1):
-            sizes, suspect = np.abs(self.values[rows]), is_grouped[rows]
-            plain = sizes[~suspect & (sizes > 0)] if suspect.any() else sizes[:0]
-            if len(plain) and (plain % 1 > 0).mean() >= 0.5:
-                garbled.append(rows[suspect & (sizes > 1_000 * np.quantile(plain, 0.9, method="lower"))])
-        return np.concatenate(garbled)
+        return lost_their_mark(self.values, is_grouped, owner(np.arange(len(self.values))))
 
 
 def _largest(values: Floats) -> float:
@@ -175,7 +170,7 @@ def _cast(text: pl.Series, mark: str) -> Floats:
 
 
 def _look_closer(result: Cells, text: pl.Series, positions: Ints, mark: str) -> None:
-    if len(found := text.str.contains(ONLY_GROUPS).arg_true()):
+    if len(found := text.str.contains(GROUPS).arg_true()):
         result.grouped.append(positions[found.to_numpy()])
     if len(text) > _FEW_CELLS and text.n_unique() > _FEW_CELLS:
         # Padding and thousands separators can be in every cell of a file, which is too many to take one by one.

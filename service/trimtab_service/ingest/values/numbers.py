@@ -5,15 +5,19 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+import numpy as np
+
+from trimtab.base.arrays import Bools, Floats, Ints
 from trimtab.base.errors import InputError
+from trimtab_service.ingest.columns import grouped
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.names import keyword, shown
 
 OTHER_MARK = {".": ",", ",": "."}
 SEMICOLONS = "text split by ';'"
-ONLY_GROUPS = r"^\s*[+-]?[1-9][0-9]{0,2}(?:(?:\.[0-9]{3}){2,}|(?:,[0-9]{3}){2,})\s*$"
+GROUPS = r"^\s*[+-]?[1-9][0-9]{0,2}(?:[.,][0-9]{3})+\s*$"
+_ONLY_GROUPS = re.compile(r"^\s*[+-]?[1-9][0-9]{0,2}(?:(?:\.[0-9]{3}){2,}|(?:,[0-9]{3}){2,})\s*$")
 """Either a million or more, or a fraction that a spreadsheet took for that."""
-_ONLY_GROUPS = re.compile(ONLY_GROUPS)
 _LONGEST = 400
 _PLAIN = {mark: re.compile(rf"[+-]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?", re.ASCII) for mark in ".,"}
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -61,6 +65,18 @@ def parse_number(text: str, mark: str | None = None) -> float | None:
     if number is None:
         number = _with_mark(text, OTHER_MARK[mark or "."])
     return _TRUTH.get(text.lower()) if number is None else number
+
+
+def lost_their_mark(values: Floats, in_groups: Bools, owner: Ints) -> Ints:
+    """Where a number such as 1.024.518 stands among small fractions of the same tag. `in_groups` match GROUPS."""
+    found = [np.empty(0, np.int64)]
+    for rows in grouped(owner, int(owner.max()) + 1):
+        sizes = np.abs(values[rows])
+        suspect = in_groups[rows] & (sizes >= 1_000)
+        plain = sizes[~suspect & (sizes > 0)] if suspect.any() else sizes[:0]
+        if len(plain) and (plain % 1 > 0).mean() >= 0.5:
+            found.append(rows[suspect & (sizes > 500 * np.quantile(plain, 0.9, method="lower"))])
+    return np.concatenate(found)
 
 
 def is_fault(text: str) -> bool:
