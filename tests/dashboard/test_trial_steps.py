@@ -1,5 +1,6 @@
 import multiprocessing
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import orjson
@@ -11,8 +12,8 @@ from trimtab.base.errors import InputError
 from trimtab.design.flaws import lab_fault_codes
 from trimtab.engine.assembly import resolve
 from trimtab_service.ingest.swapped import seem_swapped
-from trimtab_service.worker.trial_steps import Trial, run_step
-from trimtab_service.worker.trials import Trials
+from trimtab_service.worker.jobs import Jobs
+from trimtab_service.worker.trial_steps import Trial, run_step, step_as_lines
 from trimtab_service.worker.uploads import Files
 
 
@@ -27,18 +28,18 @@ def test_steps_share_a_process_unless_one_was_left_halfway():
     others, config = set(multiprocessing.active_children()), resolve({"task": "regression"})
 
     def read(data):
-        with trials.running("read", Trial(Files(data, b""), config)) as running:
-            return [tag["name"] for tag in orjson.loads(b"".join(iter(running.next_line, None)))["tags"]]
+        with jobs.running(partial(step_as_lines, "read", Trial(Files(data, b""), config))) as running:
+            return [tag["name"] for tag in orjson.loads(b"".join(iter(running.receive, None)))["tags"]]
 
-    with closing(Trials()) as trials:
+    with closing(Jobs()) as jobs:
         assert read(b"a,b\n1,2") == ["a", "b"]
         (first,) = set(multiprocessing.active_children()) - others
         with pytest.raises(InputError):
             read(b"{")
         assert read(b"c,d\n1,2") == ["c", "d"]
         assert set(multiprocessing.active_children()) - others == {first}
-        with trials.running("read", Trial(Files(b"e,f\n1,2", b""), config)) as running:
-            running.next_line()
+        with jobs.running(partial(step_as_lines, "read", Trial(Files(b"e,f\n1,2", b""), config))) as running:
+            running.receive()
         assert not first.is_alive()
         assert read(b"g,h\n1,2") == ["g", "h"]
     assert set(multiprocessing.active_children()) == others

@@ -31,8 +31,8 @@ from trimtab_service.api.routes import (
 )
 from trimtab_service.api.waiting import Changes
 from trimtab_service.core.service import Service
+from trimtab_service.worker.jobs import Jobs
 from trimtab_service.worker.run import beside_server
-from trimtab_service.worker.trials import Trials
 
 _DESCRIPTION = """
 Keeps soft sensors and quality classifiers accurate while the plant drifts.
@@ -45,12 +45,12 @@ A feed has one at `/v1/feeds/{feed}/stream`.
 
 
 def create_app(service: Service) -> FastAPI:
-    changes, trials = Changes(), Trials()
+    changes, jobs = Changes(), Jobs()
     service.listeners.append(changes.notify)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with beside_server(service, changes.notify), closing(trials):
+        with beside_server(service, changes.notify), closing(jobs):
             yield
         service.close()
 
@@ -63,7 +63,7 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         redirect_slashes=False,
     )
-    app.state.shared = Shared(service, Access(service), Capacity(service.settings), changes, trials)
+    app.state.shared = Shared(service, Access(service), Capacity(service.settings, jobs), changes, jobs)
     app.state.requests = RequestMetrics()
     for topic in (
         data,

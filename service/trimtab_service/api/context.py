@@ -10,15 +10,15 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection, Request
 
 from trimtab.base.config import NAME_PATTERN
-from trimtab.base.errors import InputError
 from trimtab_service.api.access import Access
-from trimtab_service.api.capacity import MAX_SETTINGS_BYTES, Capacity
+from trimtab_service.api.capacity import Capacity
 from trimtab_service.api.waiting import Changes
 from trimtab_service.core.admin.keys import Caller, Role
 from trimtab_service.core.log.journal import Actor, Expectation
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.service import Service
-from trimtab_service.worker.trials import Trials
+from trimtab_service.ingest.messages import json_object
+from trimtab_service.worker.jobs import Jobs
 
 _Result = TypeVar("_Result")
 
@@ -49,7 +49,7 @@ class Shared:
     access: Access
     capacity: Capacity
     changes: Changes
-    trials: Trials
+    jobs: Jobs
 
 
 @dataclass(frozen=True)
@@ -75,24 +75,14 @@ class Call:
     async def json_body(self) -> dict[str, Any]:
         """A small JSON object, whatever the Content-Type claims."""
         assert isinstance(self.connection, Request)
-        async with self.shared.capacity.body(self.connection, MAX_SETTINGS_BYTES) as body:
-            return json_object(body.removeprefix(b"\xef\xbb\xbf") or b"{}")
+        body = await self.shared.capacity.settings(self.connection)
+        return json_object(body.removeprefix(b"\xef\xbb\xbf") or b"{}")
 
     def actor(self, reason: str, who: str | None = None, last_change: int | None = None) -> Actor:
         """`who` is only a claim, so the key or the address always stands beside it."""
         client = self.connection.client
         known = self.caller.name or f"no key, from {client.host if client else 'this machine'}"
         return Actor(f"{who} ({known})" if who else known, reason, Expectation(last_change=last_change))
-
-
-def json_object(text: bytes | str) -> dict[str, Any]:
-    try:
-        given = orjson.loads(text)
-    except orjson.JSONDecodeError as error:
-        raise InputError(f"The JSON is malformed: {error}.") from None
-    if not isinstance(given, dict):
-        raise InputError("The JSON must be one object, in curly brackets.")
-    return given
 
 
 def json_response(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import copy
+from operator import itemgetter
 from typing import TypeVar
 
 import orjson
 from tenacity import RetryError, Retrying, retry_if_exception_type, stop_after_attempt
 
 from trimtab.base.errors import InputError, SnapshotError, Warnings
-from trimtab.base.readings import Readings
+from trimtab.base.readings import Readings, Table
 from trimtab.base.tag_names import as_stored
+from trimtab.feed.allowance import TooCostlyError, check_request
 from trimtab_service.core.errors import NotFoundError, OutdatedError, UnavailableError
 from trimtab_service.core.feeds.accept import Accepted, Answer, NewBatch, accept_batch
 from trimtab_service.core.feeds.lab import FeedLabelsReply, accept_lab_file
@@ -20,26 +22,28 @@ from trimtab_service.core.feeds.setup import Address, FeedSetup, last_setup, loa
 from trimtab_service.core.labels.accept import LabelsReply, accept_labels
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.service import Service
-from trimtab_service.export.prediction import Prediction, as_issued
+from trimtab_service.export.prediction import as_issued
 from trimtab_service.ingest.batches import Upload, read_batch
 from trimtab_service.ingest.labels import LabelUpload, read_every_label, read_labels
 from trimtab_service.ingest.memory import LayoutMemory, Proofs
 from trimtab_service.ingest.names import identifier
 from trimtab_service.storage.records import Model
 from trimtab_service.times import iso_time
+from trimtab_service.worker.bodies import Body, decode
 
 _Reply = TypeVar("_Reply")
 _ATTEMPTS = 5
 _KEEPS_CHANGING = "The feed or its models keep changing. Nothing was stored; send this again shortly."
+_ROWS_A_PIECE = 5000
 _UNNAMED = Sender()
 
 
 def post_batch(
-    service: Service, address: Address, body: bytes, batch_id: str | None = None, sender: Sender = _UNNAMED
+    service: Service, address: Address, body: Body, batch_id: str | None = None, sender: Sender = _UNNAMED
 ) -> Accepted:
     def post(setup: FeedSetup) -> Accepted:
         warnings, recalled = Warnings(), recall(service, setup.feed)
-        upload = read_batch(body, setup.decoding, warnings, setup.feed.stats.tags, recalled.memory)
+        upload = decode(body, read_batch, setup.decoding, warnings, setup.feed.stats.tags, recalled.memory)
         new = NewBatch(
             batch_id=upload.batch_id or identifier(batch_id, "batch_id"),
             readings=upload.readings,
@@ -60,7 +64,7 @@ def post_batch(
 
 
 def post_labels(
-    service: Service, name: str, body: bytes, sender: Sender = _UNNAMED, dry_run: bool = False
+    service: Service, name: str, body: Body, sender: Sender = _UNNAMED, dry_run: bool = False
 ) -> LabelsReply:
     model, upload, warnings = _afresh(lambda: _read_own_labels(service, name, body, dry_run))
     reply = accept_labels(service, model, upload, warnings, _is_long(body), sender.who, dry_run, sender.bookmark)
@@ -69,24 +73,24 @@ def post_labels(
     return reply
 
 
-def _read_own_labels(service: Service, name: str, body: bytes, dry_run: bool) -> tuple[Model, LabelUpload, Warnings]:
+def _read_own_labels(service: Service, name: str, body: Body, dry_run: bool) -> tuple[Model, LabelUpload, Warnings]:
     view, warnings = look_up(service, name), Warnings()
     config, recalled = view.model.settings, recall(service, view.feed)
     known = () if config.labels.analysis else list(filter(None, [view.model.stats.lab_source.analysis]))
-    upload = read_labels(body, config, warnings, known_analyses=known, memory=recalled.memory)
+    upload = decode(body, read_labels, config, warnings, known_analyses=known, memory=recalled.memory)
     if not dry_run:
         recalled.keep(service)
     return view.model, upload, warnings
 
 
-def post_lab_file(service: Service, feed: str, body: bytes, sender: Sender = _UNNAMED) -> FeedLabelsReply:
+def post_lab_file(service: Service, feed: str, body: Body, sender: Sender = _UNNAMED) -> FeedLabelsReply:
     def post(setup: FeedSetup) -> FeedLabelsReply:
         warnings, recalled = Warnings(), recall(service, setup.feed)
-        results = read_every_label(body, setup.decoding, warnings, recalled.memory)
+        results = decode(body, read_every_label, setup.decoding, warnings, recalled.memory)
         if (
             not results
-            and body.lstrip().startswith(b"{")
-            and read_labels(body, setup.decoding, Warnings(), strict=True).batch_id
+            and (not isinstance(body, bytes) or body.lstrip().startswith(b"{"))
+            and decode(body, read_labels, setup.decoding, Warnings(), strict=True).batch_id
         ):
             raise InputError("`values` name no analysis. Post them to the /labels of the model that they are for.")
         recalled.keep(service)
@@ -136,21 +140,25 @@ def _afresh(attempt: Callable[[], _Reply]) -> _Reply:
         raise UnavailableError(_KEEPS_CHANGING) from None
 
 
-def _is_long(body: bytes) -> bool:
+def _is_long(body: Body) -> bool:
     """Whether storing it may take many seconds. A small body that is not plain JSON may be packed."""
-    return len(body) > 2**20 or not body.startswith(b"{")
+    return not isinstance(body, bytes) or not body.startswith(b"{")
 
 
 def _with_targets(
-    body: bytes, upload: Upload, setup: FeedSetup, memory: LayoutMemory, warnings: Warnings
+    body: Body, upload: Upload, setup: FeedSetup, memory: LayoutMemory, warnings: Warnings
 ) -> dict[str, Readings]:
     """A target is not read like a tag, so each model whose target came reads the body as it would alone."""
     came = (*upload.readings.tags, *upload.text_columns, *upload.quality_columns)
     found = {}
+    if isinstance(upload.readings, Table):
+        check_request(rows=len(upload.readings), cells=upload.readings.values.size, models=len(setup.models))
     for model in (model for model in setup.models if as_stored((model.settings.target,), came)[0] in came):
         try:
             own = model.settings.model_copy(update={"target": as_stored((model.settings.target,), came)[0]})
-            found[model.name] = read_batch(body, own, Warnings(), setup.feed.stats.tags, copy(memory)).readings
+            found[model.name] = decode(body, read_batch, own, Warnings(), setup.feed.stats.tags, copy(memory)).readings
+        except TooCostlyError:
+            raise
         except InputError as error:
             warnings.add(
                 "labels_refused", f"{model.name}: Its column {model.settings.target!r} gave no labels. {error}"
@@ -179,13 +187,18 @@ def batch_reply(accepted: Accepted, address: Address) -> Iterator[bytes]:
 
 
 def _fields(answer: Answer, sent_order: list[int] | None) -> Iterator[bytes]:
-    parts: Iterable[list[Prediction]] = (
-        as_issued(part, answer.version, answer.regression) for part in answer.predictions
-    )
+    issued = (as_issued(part, answer.version, answer.regression) for part in answer.predictions)
+    pieces: Iterable[bytes] = (orjson.dumps(part)[1:-1] for part in issued)
     if sent_order and answer.predictions:
         place: dict[str | None, int] = {iso_time(time): index for index, time in reversed(list(enumerate(sent_order)))}
-        parts = [sorted((item for part in parts for item in part), key=lambda item: place[item["timestamp"]])]
+        # As text, a long reply takes a fraction of the room while it is sorted. orjson's own bytes are oversized.
+        placed = [(place[item["timestamp"]], orjson.dumps(item).decode()) for part in issued for item in part]
+        placed.sort(key=itemgetter(0))
+        pieces = (
+            ",".join(text for _, text in placed[start : start + _ROWS_A_PIECE]).encode()
+            for start in range(0, len(placed), _ROWS_A_PIECE)
+        )
     yield b'"version":%d,"predictions":[' % answer.version
-    for index, part in enumerate(parts):
-        yield (b"," if index else b"") + orjson.dumps(part)[1:-1]
+    for index, piece in enumerate(pieces):
+        yield (b"," if index else b"") + piece
     yield b"]"

@@ -17,6 +17,7 @@ from trimtab_service.core.feeds.setup import Address
 from trimtab_service.core.log.bookmarks import Bookmark
 from trimtab_service.core.service import Service
 from trimtab_service.storage.stats import Progress
+from trimtab_service.worker.bodies import Body
 
 _STREAMED_FROM_ROWS = 20_000
 _Count = Annotated[int, Field(ge=0, lt=2**53)]
@@ -65,7 +66,7 @@ async def answer_batch(request: Request, address: Address) -> Response:
         return await call.run(_answer, address, body, request.query_params.get("batch_id"), sender_of(call))
 
 
-def _answer(service: Service, address: Address, body: bytes, batch_id: str | None, sender: Sender) -> Response:
+def _answer(service: Service, address: Address, body: Body, batch_id: str | None, sender: Sender) -> Response:
     accepted = posting.post_batch(service, address, body, batch_id, sender)
     pieces = posting.batch_reply(accepted, address)
     if posting.row_count(accepted) < _STREAMED_FROM_ROWS:

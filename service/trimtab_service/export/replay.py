@@ -19,13 +19,13 @@ from trimtab.base.config import SECOND, ModelConfig
 from trimtab.base.errors import Warnings
 from trimtab.base.readings import Events, Label, LabResult, Readings, Table, class_key
 from trimtab.evaluation.schedule import plan
+from trimtab.feed.allowance import PART_CELLS, PART_ROWS
 from trimtab.feed.feed import Admitted, Feed, admit
 from trimtab.feed.grid import no_stored_rows
 from trimtab.feed.target_column import rows_loaded_together
 from trimtab_service.times import iso_time, iso_times
 
 _MOST_BATCHES = 1000
-_MOST_CELLS = 500_000
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def posts(
     for result in other_columns:
         rows_before = feed.places.searchsorted((result.row or 0) if result.sampled_at is None else result.sampled_at)
         due[ends[bisect_left(ends, min(rows_before + 1, total))]].append(result)
-    chunk = chunk or max(_MOST_CELLS // (len(readings.tags) + 1), 1)
+    chunk = chunk or min(max(PART_CELLS // (len(readings.tags) + 1), 1), PART_ROWS)
     for first, end in pairwise([0, *ends]):
         for start in range(first, end, chunk):
             stop = min(start + chunk, end)

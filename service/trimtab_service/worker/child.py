@@ -1,13 +1,9 @@
 """The process that computes advances. It only reads, so it can crash or be killed at any moment."""
 
 import logging
-import multiprocessing
-import os
-import signal
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
-from typing import Any
 
 from trimtab.base.errors import TrimtabError
 from trimtab_service.core.advance.compute import compute
@@ -16,6 +12,7 @@ from trimtab_service.core.service import Service
 from trimtab_service.logs import configure_logs
 from trimtab_service.settings import Settings
 from trimtab_service.storage.database import StorageError
+from trimtab_service.worker.background import Background
 from trimtab_service.worker.warm_up import warm_up
 
 logger = logging.getLogger(__name__)
@@ -29,39 +26,6 @@ class CrashError(TrimtabError):
 
 class ComputeError(TrimtabError):
     pass
-
-
-class Background:
-    """A spawned process of low priority, and a pipe to it. `target` gets its end of the pipe first."""
-
-    def __init__(self, target: Callable[..., None], *arguments: Any) -> None:
-        context = multiprocessing.get_context("spawn")
-        self.pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_enter, args=(target, theirs, *arguments), daemon=True)
-        self._process.start()
-        theirs.close()
-
-    @property
-    def alive(self) -> bool:
-        return self._process.is_alive()
-
-    def end(self) -> int | None:
-        """Returns its exit code."""
-        self._process.kill()
-        self._process.join()
-        return self._process.exitcode
-
-
-def _enter(target: Callable[..., None], *arguments: Any) -> None:
-    # Ctrl-C and a service manager signal the whole group; the parent decides when this ends.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    if hasattr(os, "nice"):
-        os.nice(5)
-    try:
-        target(*arguments)
-    except (EOFError, ConnectionError):
-        return  # The parent has gone.
 
 
 class Computer:

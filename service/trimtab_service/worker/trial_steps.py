@@ -15,7 +15,8 @@ from trimtab_service.core.preview.survey import survey
 from trimtab_service.core.preview.trial import label_delay, try_model
 from trimtab_service.export.replay import by_analysis, posts
 from trimtab_service.reports.backtest import backtest_series
-from trimtab_service.worker.uploads import Files
+from trimtab_service.worker.jobs import Send
+from trimtab_service.worker.uploads import Files, FilesOnDisk
 
 Step = Literal["read", "rank", "backtest", "feed"]
 Say = Callable[[Mapping[str, object]], None]
@@ -25,7 +26,7 @@ _PROGRESS_STEPS = 100
 
 @dataclass(frozen=True)
 class Trial:
-    source: Files | FeedHistory
+    source: Files | FilesOnDisk | FeedHistory
     config: ModelConfig
     from_lab: bool = False
     """Whether the target is an analysis of the lab, and not a column among the readings."""
@@ -34,13 +35,22 @@ class Trial:
     """Whether the history goes to a feed that other models can use, which then needs every analysis."""
 
 
-def run_step(step: Step, trial: Trial, say: Say) -> None:
-    source, config, warnings = trial.source, trial.config, Warnings()
+def step_as_lines(step: Step, trial: Trial, send: Send) -> None:
+    def say(message: object) -> None:
+        send(orjson.dumps(message, option=orjson.OPT_SERIALIZE_NUMPY) + b"\n")
+
+    run_step(step, trial, say, on_read=lambda: send(b""))
+
+
+def run_step(step: Step, trial: Trial, say: Say, on_read: Callable[[], None] = lambda: None) -> None:
+    source = trial.source.loaded() if isinstance(trial.source, FilesOnDisk) else trial.source
+    config, warnings = trial.config, Warnings()
     if step == "read":
         contents = source.contents(config, warnings)
         say({"type": "result", **vars(survey(contents, config.input.categories, warnings.as_list()))})
         return
     recording = source.recording(config, warnings, trial.from_lab)
+    on_read()
     if step == "rank":
         say({"type": "result", **vars(rank_tags(config, recording.readings, lab=recording.lab))})
         return

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -81,6 +82,17 @@ class Files:
         labels = inline_labels(read_batch(self.export, aimed, Warnings()).readings, 0)
         classes = {label.value for label in labels if isinstance(label.value, str)}
         return [replace(label, analysis=column) for label in labels] if 1 < len(classes) <= MAX_CLASSES else []
+
+
+@dataclass(frozen=True)
+class FilesOnDisk:
+    path: Path
+    """It holds the export, and after that the lab file."""
+    export_bytes: int
+
+    def loaded(self) -> Files:
+        with self.path.open("rb") as file:
+            return Files(export=file.read(self.export_bytes), lab=file.read())
 
 
 def _suspects(upload: Upload, table: Table) -> list[str]:

@@ -4,11 +4,12 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
+from starlette.concurrency import run_in_threadpool
 
 from trimtab.base.config import ModelConfig
-from trimtab.base.errors import LimitError
 from trimtab.design.ranking import Ranking
 from trimtab.engine.equation import Equation
+from trimtab_service.api.capacity import SizeLimit
 from trimtab_service.api.context import Admin, Bound, Call, FeedName, ModelName, Reader, Reason, Who, json_response
 from trimtab_service.api.openapi import json_body
 from trimtab_service.core.log.lookup import look_up
@@ -17,6 +18,7 @@ from trimtab_service.core.queries import design, status
 from trimtab_service.core.shapes.status import ModelStatus
 from trimtab_service.core.transfer import exporting, importing, package
 from trimtab_service.reports.period_page import REPORT_HEADERS, period_page
+from trimtab_service.worker.bodies import vetted
 
 router = APIRouter(prefix="/v1", tags=["Design"])
 _BYTES = "application/octet-stream"
@@ -70,11 +72,9 @@ async def import_model(
     name: ModelName, call: Admin, request: Request, reason: Reason = "", who: Who = None
 ) -> Response:
     """Create a model from an exported file. Nothing in the file is unpickled or run."""
-    try:
-        async with call.shared.capacity.body(request, package.MAX_BYTES) as file:
-            message = await call.run(importing.import_model, name, file, call.actor(reason, who))
-    except LimitError:
-        raise package.too_large() from None
+    async with call.shared.capacity.body(request, SizeLimit(package.MAX_BYTES, "The model's file")) as body:
+        file = await run_in_threadpool(vetted, body, importing.check_readable)
+        message = await call.run(importing.import_model, name, file, call.actor(reason, who))
     return json_response({**await call.run(status.model_status, name), "message": message}, 201)
 
 

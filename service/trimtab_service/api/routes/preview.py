@@ -1,6 +1,8 @@
 """Trying an upload. Only the dashboard uses this: it is no public interface."""
 
 from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack
+from functools import partial
 from typing import Annotated
 
 import orjson
@@ -12,14 +14,18 @@ from starlette.concurrency import run_in_threadpool
 from trimtab.base.config import NAME_PATTERN
 from trimtab.base.errors import InputError, TrimtabError
 from trimtab.engine.assembly import resolve
-from trimtab_service.api.context import Admin, Shared, json_object
+from trimtab_service.api.context import Admin, Shared
 from trimtab_service.api.problems import problem_of
 from trimtab_service.core.preview.feed_history import FeedHistory, load_history
+from trimtab_service.ingest.messages import json_object
 from trimtab_service.reports.backtest_page import backtest_page
-from trimtab_service.worker.trial_steps import Step, Trial
-from trimtab_service.worker.uploads import Files
+from trimtab_service.worker.bodies import size_of
+from trimtab_service.worker.trial_steps import Step, Trial, step_as_lines
+from trimtab_service.worker.uploads import Files, FilesOnDisk
 
 router = APIRouter(include_in_schema=False)
+_SECONDS_TO_READ = 20
+"""Longer than for a body that must then be stored."""
 
 
 @router.post("/dashboard/trial/{step}")
@@ -39,18 +45,25 @@ async def trial(
 
     The reply is a JSON object a line. Nothing is kept between steps, so any replica can take any step.
     """
-    source: Files | FeedHistory
-    async with call.shared.capacity.body(request) as body:
-        if feed is None and lab_bytes >= len(body):
-            raise InputError("The file is empty.")
-        cut = len(body) - lab_bytes
-        source = Files(export=body[:cut], lab=body[cut:])
     settings = resolve({"task": "regression", **json_object(config)})
-    if feed is not None:
-        call.caller.require("admin", feed=feed)
-        source, settings = await call.run(load_history, feed, settings)
-    given = Trial(source=source, config=settings, from_lab=from_lab, late=late or late_rows, shared=shared)
-    lines = _trial_lines(call.shared, step, given)
+    source: Files | FilesOnDisk | FeedHistory
+    async with AsyncExitStack() as stack:
+        body = await stack.enter_async_context(call.shared.capacity.body(request))
+        cut = size_of(body) - lab_bytes
+        if feed is not None:
+            call.caller.require("admin", feed=feed)
+            source, settings = await call.run(load_history, feed, settings)
+        elif cut <= 0:
+            raise InputError("The file is empty.")
+        else:
+            source = (
+                Files(export=body[:cut], lab=body[cut:]) if isinstance(body, bytes) else FilesOnDisk(body.path, cut)
+            )
+        given = Trial(source=source, config=settings, from_lab=from_lab, late=late or late_rows, shared=shared)
+        until_read = stack.pop_all()
+    lines = _trial_lines(call.shared, step, given, until_read)
+    # Started here, so that it cleans up even if the reply is never sent.
+    await anext(lines)
 
     async def end() -> None:
         """A client that leaves may strand the generator, whose process would then wait for the garbage collector."""
@@ -65,10 +78,15 @@ def empty_report(call: Admin, title: Annotated[str, Query(max_length=1000)]) -> 
     return PlainTextResponse(backtest_page(None, title))
 
 
-async def _trial_lines(shared: Shared, step: Step, given: Trial) -> AsyncGenerator[bytes]:
+async def _trial_lines(shared: Shared, step: Step, given: Trial, until_read: AsyncExitStack) -> AsyncGenerator[bytes]:
+    seconds = _SECONDS_TO_READ if isinstance(given.source, FilesOnDisk) else None
     try:
-        with shared.capacity.trials.one(), shared.trials.running(step, given) as running:
-            while (line := await run_in_threadpool(running.next_line)) is not None:
-                yield line
+        async with until_read:
+            yield b""
+            with shared.capacity.trials.one(), shared.jobs.running(partial(step_as_lines, step, given), seconds) as job:
+                while (line := await run_in_threadpool(job.receive)) is not None:
+                    if job.has_read:
+                        await until_read.aclose()
+                    yield line or b"\n"
     except TrimtabError as error:
         yield orjson.dumps({"type": "error", "error": problem_of(error)}) + b"\n"

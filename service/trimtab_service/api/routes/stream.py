@@ -7,11 +7,12 @@ from contextlib import suppress
 
 import orjson
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+from starlette.concurrency import run_in_threadpool
 
 from trimtab.base.config import NAME_PATTERN
 from trimtab.base.errors import InputError
 from trimtab_service.api import posting
-from trimtab_service.api.context import Call, call_of, json_object
+from trimtab_service.api.context import Call, call_of
 from trimtab_service.api.problems import problem_of, problem_response
 from trimtab_service.api.waiting import next_change
 from trimtab_service.core.errors import NotFoundError
@@ -21,8 +22,9 @@ from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.queries.histories import stream_page
 from trimtab_service.core.queries.predictions import NOW, pinned
 from trimtab_service.core.service import Service
-from trimtab_service.ingest.labels import holds_labels
+from trimtab_service.ingest.messages import open_message
 from trimtab_service.storage.records import Model
+from trimtab_service.worker.bodies import Body, decode
 
 router = APIRouter()
 _PAGE = 500
@@ -106,30 +108,22 @@ class _Session:
             echo: dict[str, object] = {"id": None}
             try:
                 (await call_of(self._socket, "read")).caller.require("write")
-                given = json_object(message.get("bytes") or message.get("text") or "")
-                if isinstance(sent_id := given.pop("id", None), str | int):
-                    echo["id"] = sent_id
-                kind = given.pop("type", None) or ("labels" if holds_labels(given) else "batch")
-                if kind not in ("batch", "labels"):
-                    raise InputError('The "type" of a message is "batch" or "labels".')
-                sender = Sender(who=self._call.actor("").name)
-                with self._call.shared.capacity.writes.one():
-                    reply = await self._call.run(_post, self._address, kind, _json(given), sender)
+                capacity, sender = self._call.shared.capacity, Sender(who=self._call.actor("").name)
+                async with capacity.message(message.get("bytes") or (message.get("text") or "").encode()) as body:
+                    opened = await run_in_threadpool(decode, body, open_message)
+                echo["id"] = opened.id
+                if opened.complaint:
+                    raise InputError(opened.complaint)
+                async with capacity.message(opened.body) as body:
+                    reply = await self._call.run(_post, self._address, opened.kind, body, sender)
                 text = orjson.dumps({**echo, "type": "accepted"})[:-1] + b"," + reply[1:]
             except Exception as error:
                 text = orjson.dumps({**echo, "type": "error", "error": problem_of(error)})
             await self._socket.send_text(text.decode())
 
 
-def _post(service: Service, address: Address, kind: str, body: bytes, sender: Sender) -> bytes:
+def _post(service: Service, address: Address, kind: str, body: Body, sender: Sender) -> bytes:
     if kind == "batch":
         return b"".join(posting.batch_reply(posting.post_batch(service, address, body, None, sender), address))
     post = posting.post_labels if address.kind == "model" else posting.post_lab_file
     return orjson.dumps(post(service, address.name, body, sender))
-
-
-def _json(given: Mapping[str, object]) -> bytes:
-    try:
-        return orjson.dumps(given)
-    except orjson.JSONEncodeError:
-        raise InputError("The message is nested too deeply.") from None

@@ -13,7 +13,7 @@ from trimtab.base.limits import MAX_NAME_LENGTH
 from trimtab.base.readings import Events, LabResult, Readings, Table
 from trimtab.base.rows import Predictions
 from trimtab.base.tag_names import as_stored
-from trimtab.feed.allowance import REQUEST_ALLOWANCE
+from trimtab.feed.allowance import REQUEST_ALLOWANCE, check_request
 from trimtab.feed.clocks import times_of, within
 from trimtab.feed.feed import absent_features, close_rows, on_time
 from trimtab.feed.target_column import inline_labels
@@ -152,6 +152,7 @@ def _inline(
     own, tags = new.labelled.get(each.model.name), locked.state.feed.tags
     labelled, is_live = readings if own is None else _like(own, readings), each.model.stats.adopted_results is None
     inline = column_labels(each, labelled, first_row) if is_live else inline_labels(labelled, first_row)
+    check_request(labels=len(inline), models=len(locked.models))
     if own is not None and as_stored((each.config.target,), tags)[0] not in tags:
         keep_results(locked, [replace(result, analysis=each.config.target, from_file=True) for result in inline])
     return inline
@@ -172,6 +173,9 @@ def _close(
     rules, newest_before = setup.decoding.input, feed.pace.newest
     feed, table, amended = close_rows(
         feed, readings, rules, setup.owner, stored, warnings, allowance=REQUEST_ALLOWANCE, wait_for=setup.wait_for
+    )
+    check_request(
+        rows=len(table) + len(amended), cells=table.values.size + amended.values.size, models=len(locked.models)
     )
     locked.state = FeedState(feed=feed, latest=with_readings(locked.state.latest, feed.tags, readings, stats.rows))
     stats.tags, stats.timestamped, stats.spacing = list(feed.tags), feed.timestamped, feed.spacing

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from trimtab.base import snapshot
+from trimtab.feed.allowance import TooCostlyError
 from trimtab_service.core.errors import NotFoundError, OutdatedError
 from trimtab_service.core.feeds.setup import FeedSetup
 from trimtab_service.core.log.bookmarks import Bookmark
@@ -70,7 +71,7 @@ class LockedFeed:
         try:
             yield
         except Exception as error:
-            if self.feed.name is None or isinstance(error, DATABASE_ERRORS):
+            if self.feed.name is None or isinstance(error, (*DATABASE_ERRORS, TooCostlyError)):
                 raise
             logger.exception("The model is left behind by its feed", extra={"model": each.model.name})
             raise _ModelError(each.model.id) from error

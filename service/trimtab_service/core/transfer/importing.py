@@ -25,13 +25,21 @@ from trimtab_service.storage.sql import FAR
 from trimtab_service.storage.stats import FeedStats, ModelStats, Plan
 
 
-def import_model(service: Service, name: str, file: bytes, actor: Actor) -> str:
+def check_readable(file: bytes) -> None:
+    _opened(file)
+
+
+def _opened(file: bytes) -> tuple[Header, Engine, Contents]:
     header, stored = header_of(file)
     try:
         engine = engines.engine_for(resolve({**header.config, "feed": None}), ())
     except ConfigError as error:
         raise unusable(header, error) from None
-    contents = contents_of(header, stored)
+    return header, engine, contents_of(header, stored)
+
+
+def import_model(service: Service, name: str, file: bytes, actor: Actor) -> str:
+    header, engine, contents = _opened(file)
     state = _tried(engine, header, contents)
     taken = ConflictError(f"There is already a model called {name!r}. Choose another name.")
     try:

@@ -56,6 +56,7 @@ def unwrap(data: bytes, context: Context) -> Document | list[Sheet]:
         context.found.format = "Parquet"
         return [read_parquet(data, context)]
     if data.startswith((b"{", b"[")) and len(data) <= limits.MAX_JSON_BYTES:
+        _check_json(data)
         try:
             return Document(orjson.loads(data))
         except orjson.JSONDecodeError:
@@ -118,9 +119,16 @@ def _utf8(data: bytes, encoding: str | None) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8) if match.encoding == "utf_8" else str(match).encode()
 
 
+def _check_json(text: bytes) -> None:
+    fix = "Send it in parts, or as CSV."
+    limits.check(len(text), limits.MAX_JSON_BYTES, "bytes of JSON", fix)
+    if len(text) > limits.MAX_JSON_CONTAINERS:
+        limits.check(text.count(b"{") + text.count(b"["), limits.MAX_JSON_CONTAINERS, "JSON objects and lists", fix)
+
+
 def _loose_json(text: bytes) -> Any:
     """JSON with bare NaN and infinity, which become text, or with one object on each line."""
-    limits.check(len(text), limits.MAX_JSON_BYTES, "bytes of JSON", "Send it in parts, or as CSV.")
+    _check_json(text)
     quoted = _NOT_JSON.sub(lambda match: b'"%s"' % match[1] if match[1] else match[0], text)
     is_lines = re.match(rb"\s*\{[^\n]*\}[ \r]*\n\s*\{", quoted)
     try:
