@@ -1,28 +1,29 @@
 """Feeds of their own, and rows in sealed segments. Each model's rows become a private feed with the model's id."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 import orjson
+import safetensors.numpy
 import sqlalchemy as sa
+import zstandard
 from alembic import op
-
-from trimtab.base import snapshot
-from trimtab.base.rows import Rows
-from trimtab_service.storage.former import Context
-from trimtab_service.storage.rows import blocks, readings
-from trimtab_service.storage.rows.segments import SEALED_ROWS
-from trimtab_service.storage.rows.stretch import Stretch
-from trimtab_service.storage.states import FeedState, Memory
-from trimtab_service.storage.stats import FeedStats, ModelStats
 
 revision = "0002"
 down_revision = "0001"
 
 _BLOCKS_AT_A_TIME = 256
+_SEALED_ROWS, _SEALED_WITHIN = 512, 86_400_000_000
+_ROW_STATS = ("timestamped", "rows", "first_row", "first_place", "last_place", "forgotten_through", "open_from")
+_FEED_STATS = ("tags", "rows_at", "feed_gap", "spacing")
+_MODEL_STATS = (
+    *("first_record", "running", "frozen_tags", "remembered", "prompt_through", "labels", "learned", "labels_waiting"),
+    *("labels_at", "last_label_seq", "rows_since_label", "label_gaps", "baselines", "last_change"),
+)
 _Row = sa.Row[*tuple[Any, ...]]
+_Item = dict[str, Any]
 
 
 def upgrade() -> None:
@@ -154,38 +155,109 @@ def _add_columns() -> None:
 
 def _move_state(model_id: int) -> None:
     model = _run("SELECT * FROM models WHERE id = :id", id=model_id).one()
-    context: Context = snapshot.loads(bytes(model.context))
+    arrays, tree = _opened(model.context)
+    context, feed = tree["fields"], tree["fields"]["feed"]["fields"]
     pulse = orjson.loads(model.pulse)
     pulse["prompt_through"] = model.head
     pulse["open_from"] = pulse["remembered"] = pulse["rows"]
     pulse["last_label_seq"] = _run("SELECT max(seq) FROM labels WHERE model_id = :id", id=model_id).scalar() or 0
     audited = "SELECT max(seq) FROM records WHERE model_id = :id AND stream = 'audit'"
-    pulse |= {"last_change": _run(audited, id=model_id).scalar() or 0, "baselines": context.baselines}
-    pulse["spacing"] = context.feed.spacing
+    pulse |= {"last_change": _run(audited, id=model_id).scalar() or 0, "baselines": _plain(context["baselines"], {})}
+    pulse["spacing"] = feed["spacing"]
     if pulse["first_row"]:
         kept = "SELECT min(first_place) FROM blocks WHERE model_id = :id AND first_row >= :row"
         oldest = _run(kept, id=model_id, row=pulse["first_row"]).scalar()
         pulse["forgotten_through"] = pulse["last_place"] if oldest is None else oldest - 1
 
-    def stats(kind: Any) -> str:
-        return orjson.dumps(
-            kind(**{item.name: pulse[item.name] for item in fields(kind) if item.name in pulse})
-        ).decode()
+    def stats(own: Sequence[str]) -> str:
+        return orjson.dumps({name: pulse[name] for name in (*_ROW_STATS, *own) if name in pulse}).decode()
 
-    feed = replace(context.feed, first_time=pulse["first_place"] if pulse["timestamped"] else None)
-    memory = Memory(rows=feed.rows, version=model.version, intake=feed.former_intake, histories=context.histories)
+    def stored(state: _Item) -> bytes:
+        text = orjson.dumps({"format": 1, "state": state})
+        used = {key: array for key, array in arrays.items() if b'{"array":"%s"}' % key.encode() in text}
+        return safetensors.numpy.save({**used, "tree": np.frombuffer(text, np.uint8)})
+
+    feed["first_time"] = pulse["first_place"] if pulse["timestamped"] else None
+    intake = _record("intake", **{name: feed[name] for name in ("screening", "offsets", "newest_time")})
+    memory = _record(
+        "service.memory", rows=feed["rows"], version=model.version, intake=intake, histories=context["histories"]
+    )
     _run(
         "INSERT INTO feeds (id, created_at, stats, state) VALUES (:id, :created_at, :stats, :state)",
         id=model_id,
         created_at=model.created_at,
-        stats=stats(FeedStats),
-        state=snapshot.dumps(FeedState(feed=feed)),
+        stats=stats(_FEED_STATS),
+        state=stored(_record("service.feed", feed=context["feed"])),
     )
-    _run("INSERT INTO memories VALUES (:id, :data)", id=model_id, data=snapshot.dumps(memory))
-    # Written out, the edition stays what it was also for a script that reads the settings and sends them back.
-    config = orjson.dumps({**orjson.loads(model.config), "edition": 1}).decode()
-    moved = "UPDATE models SET feed_id = id, pulse = :pulse, config = :config WHERE id = :id"
-    _run(moved, id=model_id, pulse=stats(ModelStats), config=config)
+    _run("INSERT INTO memories VALUES (:id, :data)", id=model_id, data=stored(memory))
+    _run("UPDATE models SET feed_id = id, pulse = :pulse WHERE id = :id", id=model_id, pulse=stats(_MODEL_STATS))
+
+
+def _record(name: str, /, **fields: Any) -> _Item:
+    return {"record": name, "fields": fields}
+
+
+def _opened(snapshot: bytes) -> tuple[_Item, Any]:
+    """A snapshot's arrays, and the tree that names them."""
+    arrays = safetensors.numpy.load(bytes(snapshot))
+    return arrays, orjson.loads(arrays.pop("tree").tobytes())["state"]
+
+
+def _plain(node: Any, arrays: _Item) -> Any:
+    if isinstance(node, list):
+        return [_plain(item, arrays) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if "array" in node or "float" in node:
+        return arrays[node["array"]] if "array" in node else float(node["float"])
+    return {key: _plain(item, arrays) for key, item in node["fields" if "record" in node else "dict"].items()}
+
+
+def _fields(snapshot: bytes) -> Any:
+    arrays, tree = _opened(snapshot)
+    return _plain(tree, arrays)
+
+
+def _sealed(items: Sequence[_Item]) -> bytes:
+    """A mark, then compressed: the length of a JSON header, the header, and the arrays column by column."""
+    header, buffers = [dict(item) for item in items], []
+    for item in header:
+        for name, value in item.items():
+            if isinstance(value, np.ndarray):
+                item[name] = {"type": value.dtype.str, "shape": value.shape}
+                buffers.append(value.tobytes("F"))
+            elif isinstance(value, float) and not math.isfinite(value):
+                item[name] = {"float": repr(value)}
+    text = orjson.dumps(header)
+    return b"z" + zstandard.ZstdCompressor(write_checksum=True).compress(
+        b"".join([len(text).to_bytes(4), text, *buffers])
+    )
+
+
+def _seal(model_id: int, blocks: Sequence[tuple[_Row, int]]) -> None:
+    """Consecutive blocks, each with the last label that had come before it, as one segment of each kind."""
+    pieces, stretches = [], []
+    for block, known in blocks:
+        rows = _fields(block.readings)
+        pieces.append({name: rows[name] for name in ("first", "times", "values")} | {"arrived_at": block.arrived_at})
+        taken = {"row_status": rows["status"], "width": rows["values"].shape[1], "offsets": rows["offsets"]}
+        logged = np.array([[block.last_row + 1, block.seq, block.arrived_at]], np.int64)
+        stretches.append(
+            _fields(block.predictions) | taken | {"version": block.version, "known_through": known, "blocks": logged}
+        )
+    first, last = blocks[0][0], blocks[-1][0]
+    extent = {
+        "id": model_id,
+        "first": first.first_row,
+        "last": last.last_row,
+        "low": min(block.first_place for block, _ in blocks),
+        "high": max(block.last_place for block, _ in blocks),
+        "at": last.arrived_at,
+    }
+    values = ":id, :first, :last, :low, :high, :at"
+    _run(f"INSERT INTO readings VALUES ({values}, :data)", **extent, data=_sealed(pieces))
+    logged_as = {"first_seq": first.seq, "seq": last.seq, "data": _sealed(stretches)}
+    _run(f"INSERT INTO segments VALUES ({values}, :first_seq, :seq, :data)", **extent, **logged_as)
 
 
 def _former_blocks(model_id: int) -> Iterator[_Row]:
@@ -200,57 +272,34 @@ def _move_rows(model_id: int) -> None:
     labels = _run("SELECT id, seq, group_end, blocks FROM labels WHERE model_id = :id ORDER BY seq", id=model_id).all()
     label_seqs = np.array([0, *(label.seq for label in labels)])
     known_through: dict[int, int] = {}
-    pieces: list[readings.Piece] = []
-    stretches: list[Stretch] = []
-
-    def seal() -> None:
-        readings.add_sealed(op.get_bind(), model_id, pieces)
-        blocks.add_sealed(op.get_bind(), model_id, stretches)
-        pieces.clear()
-        stretches.clear()
-
+    together: list[tuple[_Row, int]] = []
     request, known = None, 0
     for block in _former_blocks(model_id):
         # The blocks of one request were all predicted before any of the labels that came with them.
         if request != (request := (block.arrived_at, block.version, block.baselines)):
             known = label_seqs.item(label_seqs.searchsorted(block.seq) - 1)
-        if stretches and (stretches[-1].end != block.first_row or block.first_row - stretches[0].first >= SEALED_ROWS):
-            seal()
-        rows: Rows = snapshot.loads(bytes(block.readings))
+        if together and (
+            together[-1][0].last_row + 1 != block.first_row
+            or block.first_row - together[0][0].first_row >= _SEALED_ROWS
+            or block.arrived_at - together[0][0].arrived_at >= _SEALED_WITHIN
+        ):
+            _seal(model_id, together)
+            together = []
         known_through[block.first_row] = known
-        pieces.append(readings.Piece(rows.first, rows.times, rows.values, block.arrived_at))
-        stretches.append(
-            Stretch(
-                predictions=snapshot.loads(bytes(block.predictions)),
-                row_status=rows.status,
-                width=rows.values.shape[1],
-                offsets=rows.offsets,
-                blanked=None,
-                version=block.version,
-                known_through=known,
-                blocks=np.array([[block.last_row + 1, block.seq, block.arrived_at]]),
-            )
-        )
-    seal()
+        together.append((block, known))
+    if together:
+        _seal(model_id, together)
     _move_labels(model_id, labels, known_through)
 
 
 def _move_labels(model_id: int, labels: Sequence[_Row], known_through: dict[int, int]) -> None:
-    """Only the traces of labelled rows are kept. The worker makes others again if a label comes."""
-    changes, needed_until = [], dict[int, int]()
-    for label in labels:
-        if firsts := orjson.loads(label.blocks):
-            changes.append({"model": model_id, "id": label.id, "known": known_through.get(firsts[-1], 0)})
-            needed_until |= dict.fromkeys(firsts, label.group_end)
+    changes = [
+        {"model": model_id, "id": label.id, "known": known_through.get(firsts[-1], 0)}
+        for label in labels
+        if (firsts := orjson.loads(label.blocks))
+    ]
     if changes:
         _run("UPDATE labels SET known_through = :known WHERE model_id = :model AND id = :id", changes)
-        _run(
-            "INSERT INTO traces SELECT t.lane_id, t.first_row, b.last_row, b.seq, :until, t.data"
-            " FROM lanes l JOIN former_traces t ON t.lane_id = l.id"
-            " JOIN blocks b ON b.model_id = l.model_id AND b.first_row = t.first_row"
-            " WHERE l.model_id = :model AND t.first_row = :first AND b.seq <= l.position",
-            [{"model": model_id, "first": first, "until": until} for first, until in needed_until.items()],
-        )
 
 
 def _note_rollbacks(model_id: int) -> None:

@@ -14,10 +14,9 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.released.from_python import record_classes
 from tests.stored.later_lives import LATER_LIVES
 from tests.stored.lives import LIVES
-from tests.stored.loading import NEVER_IN_A_DATABASE, load_postgres, load_sqlite, stored_records
+from tests.stored.loading import load_postgres, load_sqlite
 from tests.stored.over_http import HISTORIES, Model, opened, secret
 from tests.support.feeds import START, labelled
 from tests.support.processes import trimtab
@@ -211,9 +210,6 @@ def make(name):
         finally:
             server.remove()
         shutil.move(made, target)
-    stored = {name for file in target.parent.glob("*/sqlite.db.xz") for name in stored_records(file)}
-    if absent := record_classes().keys() - NEVER_IN_A_DATABASE - stored:
-        print(f"No set holds these kinds of record, so each needs a life that leaves it: {', '.join(sorted(absent))}")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from trimtab_service.api.app import create_app
 from trimtab_service.core.advance import retention
 from trimtab_service.core.advance.commit import record_failure
 from trimtab_service.core.service import Service
+from trimtab_service.core.upgrade.starting import start_upgrades
 from trimtab_service.settings import Settings
 
 HISTORIES = ("predictions", "labels", "versions", "adaptations", "drift", "audit")
@@ -39,7 +40,9 @@ class Site:
 def opened(now, **settings):
     """`now` is in microseconds. On the real clock, stored data would one day be past its retention."""
     with closing(Service.open(Settings(**settings))) as service:
-        yield Site(service, now)
+        site = Site(service, now)
+        start_upgrades(site.service)
+        yield site
 
 
 class Model:

@@ -1,61 +1,61 @@
 """How a reply of today may differ from the one that an earlier release gave."""
 
-import pytest
+import numpy as np
 
-# Wording, a cursor's form and the count of events behind `pending` are not stored. `health` has a rule of its own.
-_NEVER_STORED = frozenset({"next", "detail", "title", "pending", "health", "attention"})
-# Once a model has moved on, its version numbers depend on how the worker's time was cut up.
-_NOT_REPEATED = _NEVER_STORED | {"version", "proposed_version", "message", "warnings"}
-_TRUSTED = ("ok", "filled")
-_HEALTH = ("ok", "notice", "warning", "critical")
+# Wording and a cursor's form are not stored. What a lane has made of the log is learned again.
+_NOT_FACTS = frozenset({"next", "detail", "title", "serving", "warnings"})
+_STATUS_FACTS = ("name", "config", "frozen", "exclusions", "challengers", "created_at", "metrics", "last_change")
+# These outcomes are decided when a label is filed, or by a person. The others are decided by what learns it.
+_JUDGED_AGAIN = {"learned", "queued", "held", "stuck", "implausible", "outside", "contradicts", "filled", "recovering"}
 
 
-def differences(then, now, moved_on, path=""):
-    """Each place where `now` loses or changes something of `then`. It may add fields.
+def facts_in(route, reply):
+    """What the upgrade must leave exactly as it was, of the reply to a GET."""
+    if "counts" in reply and "config" in reply and "version" in reply:
+        counts = {key: reply["counts"][key] for key in ("rows", "labels", "learned")}
+        facts = {key: reply[key] for key in (*_STATUS_FACTS, "version") if key in reply} | {"counts": counts}
+        return facts | {"config": {key: value for key, value in reply["config"].items() if key != "edition"}}
+    if route.endswith("/challengers"):
+        return {"challengers": [{"name": item["name"]} for item in reply["challengers"]]}
+    if route.endswith("/labels"):
+        return {"labels": [label_facts(label) for label in reply["labels"]]}
+    if route.endswith("/tags"):
+        return {"tags": [{"tag": item["tag"], "value": item["value"]} for item in reply["tags"]]}
+    return {key: value for key, value in reply.items() if key not in ("health", "attention")}
 
-    What was stored must read back exactly. After the model has `moved_on`, numbers may differ by rounding, and a
-    prediction that was trusted may get a more cautious status.
-    """
+
+def label_facts(label):
+    others = ("message", "outcome") if label["outcome"] in _JUDGED_AGAIN else ("message",)
+    return {key: value for key, value in label.items() if key not in others}
+
+
+def differences(then, now, path="", may_grow=False):
+    """Each place where `now` loses or changes something of `then`. It may add fields, and with `may_grow` items."""
     if isinstance(then, dict) and isinstance(now, dict):
-        if "health" in then and _is_less_cautious(then, now["health"]):
-            yield f"{path}.health: {then['health']} became {now['health']}"
         for key, value in then.items():
             if key not in now:
                 yield f"{path}.{key} is gone"
-            elif key not in (_NOT_REPEATED if moved_on else _NEVER_STORED):
-                yield from differences(value, now[key], moved_on, f"{path}.{key}")
+            elif key not in _NOT_FACTS:
+                yield from differences(value, now[key], f"{path}.{key}", may_grow and not path)
     elif isinstance(then, list) and isinstance(now, list):
-        if len(then) != len(now):
+        if len(now) < len(then) or (len(now) > len(then) and not may_grow):
             yield f"{path}: {len(then)} items became {len(now)}"
         for index, pair in enumerate(zip(then, now, strict=False)):
-            yield from differences(*pair, moved_on, f"{path}[{index}]")
-    elif not _same(then, now, moved_on, path):
+            yield from differences(*pair, f"{path}[{index}]")
+    elif then != now or isinstance(then, bool) != isinstance(now, bool):
         yield f"{path}: {then!r} became {now!r}"
 
 
-def is_corrected(difference, sequel):
-    """Format 1's release left a retested result's first value in the baselines of the labels after it."""
-    return sequel == "retest" and ".baselines." in difference
+def error_of(answers, labels):
+    """The mean absolute error, or the share of wrong classes."""
+    if isinstance(labels[0], float):
+        return float(np.abs(np.array(answers, float) - labels).mean())
+    return float(np.mean([answer != label for answer, label in zip(answers, labels, strict=True)]))
 
 
-def _is_less_cautious(then, health):
-    if then["health"] in _HEALTH and health in _HEALTH:
-        return _HEALTH.index(health) < _least_health(then)
-    # A tag's health is a prediction's status, and those have no order.
-    return then["health"] not in ("ok", health)
-
-
-def _least_health(then):
-    """Drift alarms have become information, and trailing the last label a notice: healthy plants gave both."""
-    if "attention" not in then:
-        return _HEALTH.index(then["health"])
-    lowered = {"input_drift": "ok", "worse_than_baseline": "notice"}
-    return max((_HEALTH.index(lowered.get(item["code"], item["severity"])) for item in then["attention"]), default=0)
-
-
-def _same(then, now, moved_on, path):
-    if moved_on and path.endswith(".status") and then in _TRUSTED and now != "ok":
-        return isinstance(now, str)
-    if moved_on and isinstance(then, float):
-        return now == pytest.approx(then, rel=1e-6, abs=1e-9)
-    return then == now and isinstance(then, bool) == isinstance(now, bool)
+def is_as_accurate(now, then, labels):
+    """Over so few labels, a quarter more error, or one row in ten more with a wrong class, is within chance."""
+    before = error_of(then, labels)
+    return error_of(now, labels) <= (
+        1.25 * before + 0.05 * np.std(labels) if isinstance(labels[0], float) else before + 0.1
+    )

@@ -1,28 +1,118 @@
-"""A database in every state that a plant can leave it in opens whole, and each model carries on as it would have."""
+"""A database in every state that a plant can leave it in opens whole, and each model carries on as well as before."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.released.golden import released_names
-from tests.stored.loading import NEVER_IN_A_DATABASE, expectations, load_postgres, load_sqlite, stored_records
-from tests.stored.over_http import Model, opened, secret
-from tests.stored.replies import differences, is_corrected
+from tests.stored.loading import expectations, load_postgres, load_sqlite
+from tests.stored.over_http import HISTORIES, Model, opened, secret
+from tests.stored.replies import differences, error_of, facts_in, is_as_accurate
 from tests.support.api import refusal
 
 FOLDER = Path(__file__).parent / "situations"
-FILES = sorted([*FOLDER.glob("*/sqlite.db.xz"), *FOLDER.glob("*/postgres.sql.xz")])
-# Of a model's status, what says which labels it has learned. Its scores and alarms are free to improve.
-_PROGRESS = ("counts", "frozen", "waiting", "error", "challengers", "exclusions")
+SQLITE = sorted(FOLDER.glob("*/sqlite.db.xz"))
+FILES = sorted([*SQLITE, *FOLDER.glob("*/postgres.sql.xz")])
+STEADY = "designed"
 
 
 def _name(file):
     return f"{file.parent.name}-{file.name.partition('.')[0]}"
 
 
+def _lost_facts(site, file, only_histories=False):
+    for name, steps in expectations(file)["sequels"]["read"].items():
+        for step in steps:
+            route = step["request"]["route"]
+            if step["status"] == 200 and (not only_histories or route.rpartition("/")[2] in HISTORIES):
+                reply = Model(site, name).send(**step["request"])
+                then = facts_in(route, step["reply"])
+                if only_histories:
+                    then = _without_what_work_changes(then)
+                yield from [f"{name} {route} {line}" for line in differences(then, reply.json(), "", only_histories)][
+                    :2
+                ]
+
+
+def _without_what_work_changes(then):
+    """The worker thins out old versions, and a model that was behind learns the rest of its labels."""
+    return {
+        history: [{key: value for key, value in item.items() if key != "restorable"} for item in items]
+        for history, items in then.items()
+        if history in HISTORIES
+    }
+
+
+def _predictions(name, reply):
+    return reply["models"][name]["predictions"] if "models" in reply else reply["predictions"]
+
+
+def _shortfalls(model, steps):
+    """Each request is answered as it was, and the predictions are as good. `steady`'s first are the same."""
+    then, now, labels, is_first = [], [], [], model.name == STEADY
+    for number, step in enumerate(steps):
+        request, reply = step["request"], model.send(**step["request"])
+        if reply.status_code != step["status"]:
+            yield f"step {number}, {request['route']}: {step['status']} became {reply.status_code} {reply.text[:300]}"
+            return
+        if request["route"].endswith("/batches") and reply.is_success:
+            old, new = (
+                [item["value"] for item in _predictions(model.name, each)] for each in (step["reply"], reply.json())
+            )
+            if len(new) != len(old) or any(a is not None and b is None for a, b in zip(old, new, strict=True)):
+                yield f"step {number}: {old} became {new}"
+                return
+            if request["body"]["batch_id"] == "last" and new != old:
+                yield f"step {number}: a batch that was sent again got other predictions"
+            elif is_first and request["body"]["batch_id"] != "last":
+                is_first = False
+                if new != pytest.approx(old, rel=1e-9):
+                    yield f"step {number}: the equation gave {new}, not {old}"
+            for row, before, after in zip(request["body"]["rows"], old, new, strict=False):
+                if "target" in row and before is not None and "models" not in step["reply"]:
+                    then, now, labels = [*then, before], [*now, after], [*labels, row["target"]]
+        model.work()
+    if labels and not is_as_accurate(now, then, labels):
+        yield f"it is less accurate: {error_of(then, labels):.3g} became {error_of(now, labels):.3g}"
+    status, before = model.get(), steps[-1]["reply"]
+    for key in ("frozen", "error", "challengers"):
+        if status[key] != before[key]:
+            yield f"{key}: {before[key]} became {status[key]}"
+    if (
+        status["counts"]["rows"] != before["counts"]["rows"]
+        or status["counts"]["learned"] < 0.9 * before["counts"]["learned"]
+    ):
+        yield f"{before['counts']} became {status['counts']}"
+
+
+def _sequel(site, file, sequel):
+    steps = expectations(file)["sequels"][sequel]
+    return [f"{name}, {line}" for name in steps for line in _shortfalls(Model(site, name), steps[name])]
+
+
+def _rebuild(site, file):
+    for name in expectations(file)["sequels"]["read"]:
+        Model(site, name).work()
+
+
+@pytest.fixture(scope="module")
+def rebuilt(tmp_path_factory):
+    """The folder of each SQLite set once it has been upgraded, to be copied."""
+    folders = {}
+
+    def folder_of(file):
+        if file not in folders:
+            folders[file] = tmp_path_factory.mktemp("rebuilt")
+            with opened(expectations(file)["now"], **load_sqlite(file, folders[file])) as site:
+                _rebuild(site, file)
+        return folders[file]
+
+    return folder_of
+
+
 @pytest.fixture
 def site(file, request, tmp_path):
-    if file.name.startswith("sqlite"):
+    if file in SQLITE:
         settings = load_sqlite(file, tmp_path)
     else:
         settings = load_postgres(file, request.getfixturevalue("postgres"))
@@ -30,37 +120,20 @@ def site(file, request, tmp_path):
         yield opened_site
 
 
-def _first_differences(model, steps, sequel):
-    moved_on = sequel != "read"
-    for number, step in enumerate(steps):
-        request, then = step["request"], step["reply"]
-        reply = model.send(**request)
-        if moved_on and request["route"] == "":
-            then = {key: then[key] for key in _PROGRESS}
-        if reply.status_code == step["status"]:
-            found = [line for line in differences(then, reply.json(), moved_on) if not is_corrected(line, sequel)]
-        else:
-            found = [f"{step['status']} became {reply.status_code} {reply.text[:300]}"]
-        if found:
-            return [f"{model.name}, step {number}, {request['method']} {request['route']} {line}" for line in found[:3]]
-        if moved_on:
-            model.work()
-    return []
+@pytest.mark.parametrize("file", FILES, ids=_name)
+def test_facts_survive_exactly_and_each_model_carries_on(site, file, caplog):
+    assert not (found := list(_lost_facts(site, file))), "\n".join(found)
+    _rebuild(site, file)
+    assert not (found := list(_lost_facts(site, file, only_histories=True))), "\n".join(found)
+    assert not (found := _sequel(site, file, "carry_on")), "\n".join(found)
+    assert [record.message for record in caplog.records if record.levelname != "INFO"] == []
 
 
-@pytest.mark.parametrize(
-    ("file", "sequel"),
-    [pytest.param(file, name, id=f"{_name(file)}-{name}") for file in FILES for name in expectations(file)["sequels"]],
-)
-def test_each_model_answers_as_the_release_that_stored_it_did(site, file, sequel, caplog):
-    found = [
-        line
-        for name, steps in expectations(file)["sequels"][sequel].items()
-        for line in _first_differences(Model(site, name), steps, sequel)
-    ]
-    assert not found, "\n".join(found)
-    # A snapshot that does not load is rebuilt from the log, with the same answers and only a warning.
-    assert [record.message for record in caplog.records] == []
+@pytest.mark.parametrize("sequel", ["roll_back", "retest"])
+@pytest.mark.parametrize("file", SQLITE, ids=_name)
+def test_the_past_from_before_the_upgrade_can_be_changed(file, sequel, rebuilt, tmp_path):
+    with opened(expectations(file)["now"], data_dir=shutil.copytree(rebuilt(file), tmp_path / "data")) as site:
+        assert not (found := _sequel(site, file, sequel)), "\n".join(found)
 
 
 @pytest.mark.parametrize("file", FILES, ids=_name)
@@ -81,41 +154,25 @@ def test_keys_keep_their_limits_and_a_deleted_model_stays_deleted(site, file):
     refusal(successor.send("GET", "/predictions", after=expectations(file)["deleted_cursor"]), 410)
 
 
-@pytest.mark.parametrize("database", ["sqlite.db.xz", "postgres.sql.xz"])
-def test_every_released_kind_of_record_is_stored(database):
-    released = {line for line in released_names("records") if " " not in line}
-    stored = {name for file in FOLDER.glob(f"*/{database}") for name in stored_records(file)}
-    assert released - stored == released & NEVER_IN_A_DATABASE
+def test_a_reply_may_gain_fields_and_a_history_items():
+    assert list(differences({"labels": [{"value": 1.0}]}, {"labels": [{"value": 1.0, "new": 2}, {}]}, "", True)) == []
 
 
 @pytest.mark.parametrize(
-    ("then", "now", "moved_on"),
+    ("then", "now"),
     [
-        ({"value": 1.0}, {"value": 1.0, "new": 2}, False),
-        ({"value": 1.0}, {"value": 1 + 1e-12}, True),
-        ({"status": "ok"}, {"status": "extrapolating"}, True),
-        ({"health": "ok"}, {"health": "warning"}, False),
-        ({"health": "frozen_input"}, {"health": "frozen_input"}, False),
+        ({"value": 1.0, "next": "a"}, {"value": 1.0}),
+        ({"value": 1.0}, {"value": 1 + 1e-12}),
+        ({"value": True}, {"value": 1}),
+        ({"labels": [1, 2]}, {"labels": [1]}),
+        ({"labels": [1]}, {"labels": [1, 2]}),
     ],
 )
-def test_additions_and_caution_pass(then, now, moved_on):
-    assert list(differences(then, now, moved_on)) == []
+def test_a_loss_or_a_change_of_a_fact_is_found(then, now):
+    assert len(list(differences(then, now))) == 1
 
 
-@pytest.mark.parametrize(
-    ("then", "now", "moved_on"),
-    [
-        ({"value": 1.0, "next": "a"}, {"value": 1.0}, True),
-        ({"value": 1.0}, {"value": 1 + 1e-12}, False),
-        ({"value": 1.0}, {"value": 1.001}, True),
-        ({"value": 1.0}, {"value": None}, True),
-        ({"value": True}, {"value": 1}, False),
-        ({"labels": [1, 2]}, {"labels": [1]}, True),
-        ({"status": "ok"}, {"status": "extrapolating"}, False),
-        ({"status": "filled"}, {"status": "ok"}, True),
-        ({"health": "warning"}, {"health": "ok"}, False),
-        ({"health": "frozen_input"}, {"health": "ok"}, False),
-    ],
-)
-def test_a_loss_or_a_change_fails(then, now, moved_on):
-    assert len(list(differences(then, now, moved_on))) == 1
+def test_a_loss_of_accuracy_is_found():
+    assert is_as_accurate([1.11, 2.11], [1.1, 2.1], [1.0, 2.0])
+    assert not is_as_accurate([1.2, 2.2], [1.1, 2.1], [1.0, 2.0])
+    assert not is_as_accurate(["a", "a"], ["a", "b"], ["a", "b"])

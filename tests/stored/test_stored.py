@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from tests.stored.make import CONFIGS, SECRET, contents
+from tests.stored.replies import differences, is_as_accurate, label_facts
 from tests.support.bench import TESTER, Bench
 from tests.support.feeds import labelled, plant
 from trimtab.algorithms.registry import _OURS
 from trimtab_service.core.admin.keys import Keyring
 from trimtab_service.core.models import rollback
-from trimtab_service.core.service import Service
+from trimtab_service.core.upgrade.starting import open_upgraded
 from trimtab_service.settings import Settings
 
 FILES = sorted(Path(__file__).parent.glob("*/*.db.xz"))
@@ -27,29 +28,29 @@ def test_every_algorithm_has_stored_data():
 def test_stored_data_opens_whole_and_carries_on(file, tmp_path, caplog):
     (tmp_path / "trimtab.db").write_bytes(lzma.decompress(file.read_bytes()))
     expected = json.loads(lzma.decompress(file.with_name(file.name.replace(".db.", ".json.")).read_bytes()))
-    with closing(Service.open(Settings(data_dir=tmp_path))) as service:
+    with closing(open_upgraded(Settings(data_dir=tmp_path))) as service:
         model, keyring = Bench(service, name="stored"), Keyring(service)
         keyring.refresh()
         assert keyring.identify(SECRET).name == "kept"
-        found = contents(model)
-        for history, items in expected["contents"].items():
-            # A later release may add fields, but may lose none.
-            assert [{key: now[key] for key in then} for then, now in zip(items, found[history], strict=True)] == items
+        facts = expected["contents"] | {"labels": list(map(label_facts, expected["contents"]["labels"]))}
+        assert list(differences(facts, contents(model))) == []
 
         rows, labels = plant(400, task=expected["task"])
         resent = model.post(labelled(rows[390:], labels[390:]), batch_id="last")
-        assert resent["predictions"] == found["predictions"][390:]
+        assert resent["predictions"] == model.predictions()[390:]
+        rows, labels = plant(420, task=expected["task"])
+        answers = model.ask(rows[400:])
+        if file.name.startswith("steady"):
+            assert answers == pytest.approx(expected["next"], rel=1e-9)
+        assert is_as_accurate(answers, expected["next"], labels[400:])
         rows, labels = plant(520, task=expected["task"])
-        answers = model.ask(plant(420, task=expected["task"])[0][400:])
-        assert answers == (pytest.approx(expected["next"]) if expected["task"] == "regression" else expected["next"])
         before = model.status()["counts"]["learned"]
         model.teach(rows[420:], labels[420:])
         status = model.status()
         assert (status["error"], status["counts"]["learned"] > before) == (None, True)
-        # Only another version of River may lead to a rebuild, and to old versions that cannot be served.
-        assert [record.message for record in caplog.records if "made with river" not in record.message] == []
-        if not caplog.records:
-            rollback.roll_back(service, model.name, 2, TESTER)
-            assert model.status()["counts"]["learned"] == 100
-            # The exclusion was made since, and holds.
-            assert (model.work()["error"], model.labels()[11]["outcome"]) == (None, "excluded")
+        rollback.roll_back(service, model.name, 2, TESTER)
+        assert model.status()["counts"]["learned"] == 100
+        # The exclusion was made since, and holds.
+        assert (model.work()["error"], model.labels()[11]["outcome"]) == (None, "excluded")
+        assert None not in model.ask(plant(530, task=expected["task"])[0][520:])
+        assert [record.message for record in caplog.records if record.levelname != "INFO"] == []

@@ -41,6 +41,7 @@ class Status(IntEnum):
     BEYOND_RANGE = 16
     UNSEEN_CATEGORY = 17
     STALE = 18
+    UNACCEPTED = 19
 
 
 STATUS_NAMES = tuple(status.name.lower() for status in Status)

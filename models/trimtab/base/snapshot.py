@@ -5,13 +5,15 @@ safetensors container, so equal states give equal bytes and loading runs no code
 
 `pack` puts each large array in a part of its own, named by its SHA-256. States never change their arrays, so a store
 that already has a part need not write it again.
+
+`read` gives any release's snapshot as plain data, in which a record is a dict with its name under `RECORD`.
 """
 
 import hashlib
 import math
 import pickle
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
 from importlib import metadata
@@ -25,6 +27,10 @@ from numpy.typing import NDArray
 from trimtab.base.errors import SnapshotError
 
 FORMAT = 1
+LEARNED_FORMAT = 3
+"""Raise it in a release that changes what a model learns, or how that is stored. Older state is then rebuilt."""
+RECORD, PICKLE = "@", "(pickle)"
+Plain = dict[str, Any]
 _PART_BYTES = 8192
 _PLAIN = frozenset({type(None), bool, int, str})
 
@@ -39,7 +45,7 @@ _live_parts: weakref.WeakValueDictionary[str, NDArray[Any]] = weakref.WeakValueD
 def record(name: str) -> Callable[[type[_Record]], type[_Record]]:
     """Make a class an immutable, storable state.
 
-    `name` and the field names are written into snapshots: never change them, and give any later field a default.
+    `name` and the field names are written into snapshots. Give any later field a default, or stored states are lost.
     """
 
     def register(cls: type[_Record]) -> type[_Record]:
@@ -86,7 +92,7 @@ def dumps(state: object, *, foreign: bool = True) -> bytes:
     return _Encoder(split=False, foreign=foreign).finish(state).root
 
 
-def loads(data: bytes, *, foreign: bool = True) -> Any:
+def loads(data: bytes, *, foreign: bool = False) -> Any:
     """The inverse of `dumps`. Allow `foreign` only for bytes that you stored yourself: such a learner is a pickle."""
     return unpack(data, lambda name: None, foreign=foreign)
 
@@ -97,6 +103,58 @@ def pack(state: object) -> Packed:
 
 def unpack(root: bytes, part: Callable[[str], bytes | None], *, foreign: bool = True) -> Any:
     """Rebuild a state. A part that is missing or does not match its name is never loaded."""
+    arrays, tree = _opened(root)
+    return _Decoder(arrays, part, foreign).decode(tree)
+
+
+def read(root: bytes, part: Callable[[str], bytes | None] = lambda name: None) -> Any:
+    """A state as plain data, which needs none of its classes. A pickle is only named. `dumps` takes the result."""
+    arrays, tree = _opened(root)
+    return _PlainDecoder(arrays, part, foreign=False).decode(tree)
+
+
+def holds_pickle(root: bytes) -> bool:
+    return any("pickle" in node for node in _dicts(_opened(root)[1]))
+
+
+def find(plain: Any, name: str) -> Plain | None:
+    """The first record with this name in some plain data."""
+    return next((node for node in _dicts(plain) if node.get(RECORD) == name), None)
+
+
+def revive(plain: Any) -> Any:
+    """Plain data as today's records of the same names, without the fields that those no longer have."""
+    if isinstance(plain, tuple):
+        return tuple(map(revive, plain))
+    if not isinstance(plain, dict):
+        return plain
+    if RECORD not in plain:
+        return {key: revive(item) for key, item in plain.items()}
+    known = _layouts[_class_of(plain[RECORD])][1]
+    return _built(plain[RECORD], {key: revive(item) for key, item in plain.items() if key in known})
+
+
+def _dicts(node: Any) -> Iterator[Plain]:
+    if isinstance(node, dict):
+        yield node
+    for item in node.values() if isinstance(node, dict) else node if isinstance(node, tuple | list) else ():
+        yield from _dicts(item)
+
+
+def _class_of(name: str) -> type:
+    if name not in _classes:
+        raise SnapshotError(f"The snapshot holds a {name!r}, which is not installed.")
+    return _classes[name]
+
+
+def _built(name: str, values: Plain) -> Any:
+    try:
+        return _class_of(name)(**values)
+    except TypeError as error:
+        raise SnapshotError(f"The snapshot's {name!r} has other fields than this release's: {error}.") from error
+
+
+def _opened(root: bytes) -> tuple[dict[str, NDArray[Any]], Any]:
     try:
         arrays = safetensors.numpy.load(root)
         header = orjson.loads(arrays.pop("tree").tobytes())
@@ -104,7 +162,7 @@ def unpack(root: bytes, part: Callable[[str], bytes | None], *, foreign: bool = 
         raise SnapshotError(f"The snapshot is damaged: {error}") from error
     if header["format"] > FORMAT:
         raise SnapshotError(f"The snapshot has format {header['format']}; this release reads up to {FORMAT}.")
-    return _Decoder(arrays, part, foreign).decode(header["state"])
+    return arrays, header["state"]
 
 
 def in_memory(part: str) -> bool:
@@ -129,6 +187,10 @@ def _remember(array: NDArray[Any], name: str) -> None:
     if array.flags.c_contiguous:
         _live_parts[name] = array
     _part_names[key] = (weakref.ref(array, lambda _: _part_names.pop(key, None)), name)
+
+
+class _PlainRecord(dict[str, Any]):
+    pass
 
 
 class _Encoder:
@@ -159,6 +221,9 @@ class _Encoder:
             return [self.encode(item) for item in value]
         if layout := _layouts.get(type(value)):
             return {"record": layout[0], "fields": {name: self.encode(getattr(value, name)) for name in layout[1]}}
+        if isinstance(value, _PlainRecord):
+            named = {key: self.encode(item) for key, item in value.items() if key != RECORD}
+            return {"record": value[RECORD], "fields": named}
         if isinstance(value, dict):
             return {"dict": {key: self.encode(item) for key, item in value.items()}}
         if isinstance(value, Foreign):
@@ -197,15 +262,19 @@ class _Decoder:
         if "array" in node:
             return self.arrays[node["array"]]
         if "record" in node:
-            if node["record"] not in _classes:
-                raise SnapshotError(f"The snapshot holds a {node['record']!r}, which is not installed.")
-            return _classes[node["record"]](**self.decode_items(node["fields"].items()))
+            return self.decode_record(node["record"], self.decode_items(node["fields"].items()))
         if "part" in node:
             return self.decode_part(node["part"])
         if "dict" in node:
             return self.decode_items(node["dict"].items())
         if "float" in node:
             return float(node["float"])
+        return self.decode_pickle(node)
+
+    def decode_record(self, name: str, values: Plain) -> Any:
+        return _built(name, values)
+
+    def decode_pickle(self, node: Plain) -> Any:
         if not self.foreign:
             raise ForeignError(str(node.get("library"))[:40])
         library, installed = node["library"], _library_version(node["library"])
@@ -226,3 +295,11 @@ class _Decoder:
             self.arrays[name] = safetensors.numpy.load(data)["array"]
             _remember(self.arrays[name], name)
         return self.arrays[name]
+
+
+class _PlainDecoder(_Decoder):
+    def decode_record(self, name: str, values: Plain) -> Any:
+        return _PlainRecord({RECORD: name, **values})
+
+    def decode_pickle(self, node: Plain) -> Any:
+        return _PlainRecord({RECORD: PICKLE})

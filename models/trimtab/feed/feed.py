@@ -1,10 +1,10 @@
 """Readings to numbered rows. It needs no labels and no model, so it runs in the request that brings them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from trimtab.base.arrays import Floats, Ints
+from trimtab.base.arrays import Ints
 from trimtab.base.config import ModelConfig, ReadingConfig, did_you_mean, micros
 from trimtab.base.errors import InputError, LimitError, Warnings
 from trimtab.base.limits import MAX_TAGS
@@ -17,7 +17,6 @@ from trimtab.feed.clocks import Jump, Pace, was_ahead_throughout, without_wrong_
 from trimtab.feed.grid import Closed, Columns, Grid
 from trimtab.feed.intake import Intake, amount_tags, needed_tags, take_in, used_tags
 from trimtab.feed.late import StoredRows
-from trimtab.feed.screening import Screening
 from trimtab.feed.series import OpenRows, as_events
 from trimtab.feed.target_column import TargetColumn, inline_labels
 from trimtab.feed.ungridded import rows_as_sent
@@ -33,15 +32,8 @@ class Feed:
     spacing: int = 0
     """The usual time between rows, lately."""
     open_rows: OpenRows | None = None
-    screening: Screening = field(default_factory=Screening)
-    offsets: Floats | None = None
-    """These two are only in format 1, which kept the model's `Intake` here."""
     first_time: int | None = None
     jump: Jump | None = None
-
-    @property
-    def former_intake(self) -> Intake:
-        return Intake(screening=self.screening, offsets=self.offsets, newest_time=self.newest_time)
 
     @property
     def pace(self) -> Pace:
@@ -209,7 +201,7 @@ def admit(
     intake: Intake | None = None,
 ) -> Admitted:
     """Every step from readings to screened rows, for a model with a feed of its own and no wall clock."""
-    first, intake = feed.rows, intake or feed.former_intake
+    first, intake = feed.rows, intake or Intake()
     feed, readings = on_time(feed, readings, None, warnings)
     feed, table, amended = close_rows(feed, readings, config.input, config, stored, warnings, flush=flush)
     intake, rows = take_in(intake, table, first, config, warnings)

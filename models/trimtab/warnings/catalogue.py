@@ -49,6 +49,10 @@ class Situation:
     failure: str | None = None
     outdated: str | None = None
     """What a version that is held back has learned that no longer stands."""
+    readings_wait: bool = False
+    """The version that is served is being rebuilt."""
+    unaccepted: str | None = None
+    """How far a rebuild moved the answers of a version that is held back, until a person accepts that."""
     proposed_version: int | None = None
     pending: int = 0
     catching_up: bool = False
@@ -306,6 +310,19 @@ _OF_THE_MODEL = (
         problem="{now.outdated}",
         action="Resume the model, or approve the rebuild, to serve one that follows it.",
         when=lambda now: now.outdated,
+    ),
+    Kind(
+        code="rebuilding",
+        severity="notice",
+        problem="The model is being rebuilt from its log. Readings are kept, and predicted when that is done.",
+        action="Wait, and rely on the lab meanwhile.",
+        when=lambda now: now.readings_wait,
+    ),
+    Kind(
+        code="unaccepted_rebuild",
+        problem="The version that is served had to be rebuilt. {now.unaccepted}",
+        action="Compare its predictions with the lab, and accept them. Until then they are doubtful.",
+        when=lambda now: now.unaccepted,
     ),
     Kind(
         code="approval",

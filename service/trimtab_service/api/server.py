@@ -15,7 +15,7 @@ from trimtab.base.errors import ConfigError
 from trimtab_service.api.access import is_loopback
 from trimtab_service.api.app import create_app
 from trimtab_service.core.admin.keys import list_keys
-from trimtab_service.core.service import Service
+from trimtab_service.core.upgrade.starting import open_upgraded
 from trimtab_service.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _MESSAGE_BYTES = 16 * 2**20
 
 def serve(settings: Settings, on_start: Callable[[str], None]) -> None:
     """Serve until SIGTERM or Ctrl-C. `on_start` is told the address once requests are taken."""
-    service = Service.open(settings)
+    service = open_upgraded(settings)
     if not (is_loopback(settings.host) or settings.allow_unauthenticated or list_keys(service)):
         raise ConfigError(
             f"Serving on {settings.host} would let anyone on the network change the models. Create a key first with "

@@ -57,6 +57,8 @@ def status(model: Model, url: Url = DEFAULT_URL) -> None:
     """Show how a model is doing, and what waits for a decision."""
     state = _request(url, "GET", model, "")
     _headline(state)
+    if progress := state["progress"]:
+        typer.echo(f"Learning from its history: {progress['done'] / max(progress['total'], 1):.0%} done.")
     for item in state["attention"]:
         _print_item(item)
     for message in state["information"]:
@@ -113,6 +115,11 @@ def promote(model: Model, reason: Reason, version: Version = None, url: Url = DE
     _change(url, model, "/promote", reason, version=version)
 
 
+def accept(model: Model, reason: Reason, url: Url = DEFAULT_URL) -> None:
+    """Accept a frozen or approval-gated version whose answers a rebuild has moved."""
+    _change(url, model, "/accept", reason)
+
+
 def exclude(model: Model, start: Bound, end: Bound, reason: Reason, url: Url = DEFAULT_URL) -> None:
     """Learn nothing from a span of time."""
     _change(url, model, "/exclusions", reason, start=start, end=end)
@@ -159,7 +166,7 @@ def unshelve(model: Model, key: WarningKey, reason: Reason, url: Url = DEFAULT_U
     _change(url, model, "/warnings/unshelve", reason, key=key)
 
 
-COMMANDS = (status, versions, audit, freeze, resume, rollback, promote, exclude, include, release, discard)
+COMMANDS = (status, versions, audit, freeze, resume, rollback, promote, accept, exclude, include, release, discard)
 WARNING_COMMANDS = (warnings, acknowledge, shelve, unshelve)
 
 

@@ -20,6 +20,7 @@ from trimtab_service.cli.connect import connect, demo_opcua
 from trimtab_service.cli.notify import notify_test
 from trimtab_service.cli.options import messages
 from trimtab_service.cli.read import read
+from trimtab_service.cli.upgrade import upgrade
 
 # Full collections would search the libraries' objects again and again during the imports, and once more at exit.
 gc.set_threshold(*gc.get_threshold()[:2], 100)
@@ -41,6 +42,7 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Look after the data": (
         backup.backup,
         backup.restore,
+        upgrade,
         deleting.delete,
         deleting.deleted,
         deleting.undelete,

@@ -6,12 +6,12 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
-from sqlalchemy import Connection, Table, delete, func, select, text
+from sqlalchemy import Connection, MetaData, Table, delete, func, inspect, select, text
 
 from trimtab_service.storage import models, schema, sql
 
 # Few at a time where a row can take megabytes.
-_ROWS_AT_A_TIME = {"parts": 20, "memories": 20, "readings": 20, "segments": 100, "traces": 100}
+_ROWS_AT_A_TIME = {"parts": 20, "memories": 20, "inheritances": 20, "readings": 20, "segments": 100, "traces": 100}
 _NUMBERED = (schema.feeds, schema.models, schema.lanes)
 
 
@@ -40,6 +40,24 @@ def copy_everything(source: Connection, target: Connection, progress: Callable[[
         for table in _NUMBERED:
             target.execute(text(f"SELECT setval('{table.name}_id_seq', max(id)) FROM {table.name}"))
     return len(models.every(source))
+
+
+def schema_of(connection: Connection) -> str | None:
+    """The last migration that a database has had; None for an empty one."""
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
+
+
+def copy_as_it_is(source: Connection, target: Connection) -> None:
+    """Into an empty database of the same schema, which may be any release's."""
+    theirs, ours = MetaData(), MetaData()
+    theirs.reflect(source)
+    ours.reflect(target)
+    for table in (table for table in ours.sorted_tables if table.name != "alembic_version"):
+        rows = source.execute(select(theirs.tables[table.name]).execution_options(yield_per=100))
+        for some in rows.mappings().partitions():
+            target.execute(table.insert(), [dict(row) for row in some])
 
 
 def make_self_contained(file: Path) -> None:

@@ -148,7 +148,7 @@ class Database:
             with self.read() as connection:
                 connection.execute(_END_STALLED, {"seconds": _BRIEF_SECONDS})
 
-    def migrate(self) -> None:
+    def migrate(self, revision: str = "head") -> None:
         """Bring the schema up to date, or refuse one that a newer release wrote."""
         from alembic import command
         from alembic.config import Config
@@ -175,7 +175,7 @@ class Database:
                         f"{scripts.get_current_head()}). Upgrade Trimtab. Nothing was changed."
                     )
                 config.attributes["connection"] = connection
-                command.upgrade(config, "head")
+                command.upgrade(config, revision)
             connection.invalidate()
 
     def close(self) -> None:

@@ -143,6 +143,11 @@ def page(
     return sql.read(connection, StoredLabel, ordered, model=model)
 
 
+def newest(connection: Connection, model: int, limit: int) -> list[StoredLabel]:
+    """Whatever has become of them."""
+    return sql.read(connection, StoredLabel, _OF_MODEL.order_by(labels.c.id.desc()).limit(limit), model=model)
+
+
 def save(connection: Connection, changed: Sequence[StoredLabel]) -> None:
     sql.add_records(connection, labels, changed, replace=True)
 

@@ -66,6 +66,10 @@ def checkpoint_at(connection: Connection, lane: int, position: int) -> Checkpoin
     return sql.read_one(connection, Checkpoint, _NEWEST_BEFORE, lane=lane, position=position)
 
 
+def checkpoint_numbered(connection: Connection, lane: int, number: int) -> Checkpoint | None:
+    return sql.find_one(connection, checkpoints, Checkpoint, lane_id=lane, number=number)
+
+
 def checkpoint_ages(connection: Connection, lane: int) -> list[CheckpointAge]:
     light = select(*(checkpoints.c[name] for name in CheckpointAge._fields))
     return sql.read(
@@ -100,6 +104,10 @@ def traces_of_rows(connection: Connection, lane: int, low: int, high: int) -> li
 
 def save_traces(connection: Connection, new: Sequence[StoredTrace]) -> None:
     sql.add_records(connection, traces, new, replace=True)
+
+
+def holds_of(connection: Connection, lane: int) -> list[Hold]:
+    return sql.find(connection, holds, Hold, lane_id=lane)
 
 
 def holds_among(connection: Connection, lane: int, seqs: Sequence[int]) -> list[Hold]:

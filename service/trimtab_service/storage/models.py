@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Row, bindp
 from trimtab_service.storage import sql
 from trimtab_service.storage.prepared import select_rows
 from trimtab_service.storage.records import Feed, Model, ModelView, Work
-from trimtab_service.storage.schema import feeds, memories, models, progress
+from trimtab_service.storage.schema import feeds, inheritances, memories, models, progress
 from trimtab_service.times import HOUR
 
 _MODEL, _WORK = sql.columns(models, Model), sql.columns(progress, Work)
@@ -111,6 +111,14 @@ def memory(connection: Connection, model_id: int) -> bytes | None:
 
 def save_memory(connection: Connection, model_id: int, data: bytes) -> None:
     sql.add(connection, memories, [{"model_id": model_id, "data": data}], replace=True)
+
+
+def inheritance(connection: Connection, model_id: int) -> bytes | None:
+    return connection.execute(select(inheritances.c.data).where(inheritances.c.model_id == model_id)).scalar()
+
+
+def save_inheritance(connection: Connection, model_id: int, data: bytes) -> None:
+    sql.add(connection, inheritances, [{"model_id": model_id, "data": data}], replace=True)
 
 
 def interrupt(connection: Connection, model_id: int) -> None:

@@ -76,6 +76,15 @@ class Model:
         """Whether what it learns waits for a person."""
         return self.frozen or self.settings.approval
 
+    @property
+    def readings_wait(self) -> bool:
+        return self.stats.rebuild is not None and not self.stats.rebuild["answers"]
+
+    @property
+    def rebuilds_in_place(self) -> bool:
+        """Whether the very version that is served is being made again. Else the next version will replace it."""
+        return self.stats.rebuild is not None and (self.held_back or self.stats.rebuild["chosen"])
+
 
 @dataclass(slots=True)
 class Work:
@@ -326,6 +335,7 @@ class Version:
     restorable: bool
     rolled_back: list[RolledBack]
     snapshot: Manifest | None
+    """Without one, a restorable version is rebuilt from the log when it is served."""
 
 
 @dataclass(slots=True)

@@ -148,6 +148,8 @@ models = Table(
 
 memories = Table("memories", metadata, _owner("model"), *_required(LargeBinary, "data"))
 
+inheritances = Table("inheritances", metadata, _owner("model"), *_required(LargeBinary, "data"))
+
 progress = Table(
     "progress",
     metadata,

@@ -35,6 +35,12 @@ def save(connection: Connection, model: int, blobs: Mapping[str, bytes]) -> None
     sql.add(connection, parts, rows, replace=True)
 
 
+def store(connection: Connection, model: int, state: object) -> Manifest:
+    manifest, blobs = prepare(state, ())
+    save(connection, model, blobs)
+    return manifest
+
+
 def load(connection: Connection, cache: SnapshotCache, model: int, manifest: Manifest) -> Any:
     wanted = [name for name in names_in(manifest) if not snapshot.in_memory(name)]
     found = cache.get(model, wanted)
@@ -44,10 +50,32 @@ def load(connection: Connection, cache: SnapshotCache, model: int, manifest: Man
     def part(name: str) -> bytes | None:
         return found.get(name) or _stored(connection, model, [name]).get(name)
 
+    return snapshot.unpack(_root(found, manifest), part)
+
+
+def read(connection: Connection, model: int, manifest: Manifest) -> Any:
+    """As plain data, whichever release wrote it."""
+    found = _stored(connection, model, list(names_in(manifest)))
+    return snapshot.read(_root(found, manifest), found.get)
+
+
+def holds_pickle(connection: Connection, model: int) -> bool:
+    return any(is_pickled(connection, model, manifest) for manifest in _in_use(connection, model))
+
+
+def is_pickled(connection: Connection, model: int, manifest: Manifest) -> bool:
+    try:
+        return snapshot.holds_pickle(_root(_stored(connection, model, [manifest["root"]]), manifest))
+    except SnapshotError:
+        # What cannot be read cannot be unpickled either.
+        return False
+
+
+def _root(found: Mapping[str, bytes], manifest: Manifest) -> bytes:
     root = found.get(manifest["root"])
     if root is None or snapshot.digest(root) != manifest["root"]:
         raise SnapshotError("The snapshot is missing or does not match its SHA-256.")
-    return snapshot.unpack(root, part)
+    return root
 
 
 def _stored(connection: Connection, model: int, names: list[str]) -> dict[str, bytes]:
@@ -55,12 +83,14 @@ def _stored(connection: Connection, model: int, names: list[str]) -> dict[str, b
     return {name: bytes(data) for rows in found for name, data in rows}
 
 
+def _in_use(connection: Connection, model: int) -> list[Manifest]:
+    saved = select(checkpoints.c.snapshot).join_from(checkpoints, lanes).where(lanes.c.model_id == model)
+    served = select(versions.c.snapshot).where(versions.c.model_id == model, versions.c.snapshot.is_not(None))
+    return [manifest for query in (saved, served) for manifest in connection.execute(query).scalars()]
+
+
 def drop_unused(connection: Connection, model: int) -> None:
     """Call this while no worker can commit to the model."""
-    saved = select(checkpoints.c.snapshot).join_from(checkpoints, lanes).where(lanes.c.model_id == model)
-    served = select(versions.c.snapshot).where(versions.c.model_id == model, versions.c.restorable.is_(True))
-    used = {
-        name for query in (saved, served) for item in connection.execute(query).scalars() for name in names_in(item)
-    }
+    used = {name for manifest in _in_use(connection, model) for name in names_in(manifest)}
     stored = connection.execute(select(parts.c.digest).where(parts.c.model_id == model)).scalars()
     sql.remove_among(connection, parts, "digest", [name for name in stored if name not in used], model_id=model)

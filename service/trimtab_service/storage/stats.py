@@ -6,6 +6,7 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from trimtab.base.adapter import Note
+from trimtab.base.snapshot import LEARNED_FORMAT
 from trimtab.evaluation.baselines import Baselines
 from trimtab.feed.target_column import TargetColumn
 from trimtab.labels.scores import Tally
@@ -132,6 +133,21 @@ class StaticFit(TypedDict):
     model: dict[str, Any]
 
 
+class Rebuild(TypedDict):
+    cause: str
+    """As the end of a sentence that starts with "rebuilt"."""
+    chosen: bool
+    """A person asked for this very version, so a newer one will not do."""
+    answers: bool
+    """Its values are known already, and only its checks of the readings are missing."""
+
+
+class Move(TypedDict):
+    rows: int
+    size: float
+    """The mean change over the interval's half-width, or for a classifier the share of rows that changed class."""
+
+
 @dataclass(kw_only=True)
 class ModelStats(RowStats):
     first_record: int = 0
@@ -170,8 +186,16 @@ class ModelStats(RowStats):
     """The audit entry of the last change that a person made."""
     outdated: str | None = None
     """What the served version has learned that no longer stands."""
-    imported: bool = False
-    """It came from a file, so it has learned from labels that its log does not hold."""
+    learned_format: int = LEARNED_FORMAT
+    inherits_through: int | None = None
+    """Up to this place in the log, a replay needs what the model has inherited from an earlier release."""
+    rebuild: Rebuild | None = None
+    """While the version that is served is being made again."""
+    rebuilds: int = 0
+    moved: Move | None = None
+    """What the last such rebuild did to the recent predictions, if there were any to compare."""
+    unaccepted: bool = False
+    """They moved so far, for a version that is held back, that a person must accept it."""
     restores: list[Restore] = field(default_factory=list)
     warnings: dict[str, OpenWarning] = field(default_factory=dict)
     shelves: dict[str, Shelf] = field(default_factory=dict)
@@ -243,6 +267,8 @@ class LaneSummary(TypedDict, total=False):
     inputs: Note | None
     label_free: Note | None
     findings: list[StoredFinding]
+    moves: list[float]
+    """During a rebuild: how far its latest answers lie from those that were issued."""
 
 
 class Manifest(TypedDict):
@@ -251,3 +277,5 @@ class Manifest(TypedDict):
     root: str
     parts: list[str]
     size: int
+    partial: NotRequired[bool]
+    """It came from an earlier release, and has the model but no checks of the readings."""

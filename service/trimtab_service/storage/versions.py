@@ -42,6 +42,11 @@ def _is_chosen(model: int) -> ColumnElement[bool]:
     return versions.c.kept.is_(True) | versions.c.version.in_(restored)
 
 
+def with_snapshots(connection: Connection, model: int) -> list[Version]:
+    stored = versions.c.model_id == model, versions.c.snapshot.is_not(None)
+    return sql.read(connection, Version, sql.selecting(versions, Version).where(*stored))
+
+
 def chosen(connection: Connection, model: int) -> list[Version]:
     found = sql.selecting(versions, Version).where(versions.c.model_id == model, versions.c.restorable.is_(True))
     return sql.read(connection, Version, found.where(_is_chosen(model)))

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from trimtab.base.errors import ConfigError
 from trimtab_service.core.service import Service
+from trimtab_service.core.upgrade.starting import open_upgraded
 from trimtab_service.settings import Settings
 from trimtab_service.worker.advancer import Advancer
 from trimtab_service.worker.notifier import notifying
@@ -49,7 +50,7 @@ def run_worker(settings: Settings) -> None:
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
-    service = Service.open(settings)
+    service = open_upgraded(settings)
     relay, advancer = Relay(settings.redis_url.get_secret_value()), Advancer(service)
     service.listeners += [relay.changed, advancer.wake]
     try:

@@ -79,6 +79,12 @@ async def promote(name: ModelName, call: Admin) -> Response:
     return await make_change(call, releasing.promote, name, change.version, actor)
 
 
+@router.post("/accept", **documented_change(VersionChange, reason="Checked against this week's lab results"))
+async def accept(name: ModelName, call: Admin) -> Response:
+    """Accept a frozen or approval-gated version whose answers a rebuild has moved, so that they can be `ok` again."""
+    return await make_change(call, releasing.accept, name, await _expecting_version(call))
+
+
 @router.post(
     "/exclusions",
     **documented_change(SpanChange, reason="Plant trial", start="2025-03-04T05:00:00Z", end="2025-03-04T05:01:00Z"),

@@ -11,6 +11,7 @@ from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.queries import cursors
 from trimtab_service.core.service import Service
+from trimtab_service.core.upgrade.pickles import make_safe
 from trimtab_service.storage import calendar, copying, deletions, feeds, models
 from trimtab_service.storage.database import Connection, Database, require_sqlite
 
@@ -43,6 +44,8 @@ def restore(service: Service, file: Path, replace: bool, progress: Progress) -> 
             raise InputError(f"{file.name} is not a whole Trimtab backup ({fault}). Nothing was changed.")
         with closing(Database(f"sqlite:///{copy}")) as backup:
             backup.migrate()
+            with backup.write() as connection:
+                make_safe(connection, service.now())
             with backup.read() as source, service.db.write(long=True) as target:
                 _make_room(target, replace, Actor("trimtab restore", f"Replaced by {file.name}"), service.now())
                 count = copying.copy_everything(source, target, progress)

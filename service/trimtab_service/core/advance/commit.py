@@ -6,6 +6,7 @@ from trimtab.base.config import SECOND
 from trimtab_service.core.advance import retention
 from trimtab_service.core.advance.outcome import LaneOutcome, Outcome
 from trimtab_service.core.advance.publishing import publish
+from trimtab_service.core.advance.rebuilding import serve_rebuilt
 from trimtab_service.core.errors import OutdatedError
 from trimtab_service.core.feeds.history import take_history
 from trimtab_service.core.log.locking import lock_model, save
@@ -74,6 +75,8 @@ def _write(service: Service, connection: Connection, outcome: Outcome) -> Model:
             raise OutdatedError
     for ran in outcome.lanes:
         publish(locked, ran, outcome.tags)
+    if outcome.rebuilt is not None:
+        serve_rebuilt(locked, outcome.rebuilt)
     ledger.enter(service, locked, outcome.warning_changes)
     if outcome.work.examined == outcome.head:
         locked.log.examined(outcome.head)

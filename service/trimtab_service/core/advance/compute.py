@@ -9,6 +9,7 @@ from trimtab.labels.scores import merged
 from trimtab_service.core.advance.lane_run import run_lane
 from trimtab_service.core.advance.outcome import LaneOutcome, Learning, Outcome
 from trimtab_service.core.advance.publishing import speaks_for_the_model
+from trimtab_service.core.advance.rebuilding import rebuild_served
 from trimtab_service.core.advance.rewinding import Start, after_revisions
 from trimtab_service.core.advance.summarise import Summariser
 from trimtab_service.core.advance.sums import note_sums
@@ -40,14 +41,19 @@ def compute(service: Service, model_id: int) -> Outcome | None:
             for lane in (own.champion, *own.challengers.values())
         }
     outcome = Outcome(model_id=model_id, tags=view.feed.stats.tags, head=head, work=replace(view.work, failure=None))
-    if view.model.stats.last_place is None:
+    stats = view.model.stats
+    if view.model.rebuilds_in_place and own.served is not None:
+        # Readings may be waiting for this, so all else waits too.
+        rebuild_served(service, view, own.served, _SECONDS_A_LANE, outcome)
+        outcome.work.failure = _failure(view, outcome.lanes, outcome.work)
+    elif stats.last_place is None and stats.inherits_through is None and stats.rebuild is None:
         outcome.work.examined = outcome.work.summarised = head
     else:
         champion = _run_champion(service, view, own, starts[own.champion.id], outcome)
         behind = [starts[lane.id] for lane in own.challengers.values() if lane.position < head]
         outcome.lanes += [run_lane(service, view, start, _SECONDS_A_LANE) for start in behind]
         _sum_up(service, view, champion, outcome)
-    if view.model.stats.adopted_results is not None and outcome.work.examined == head:
+    if stats.adopted_results is not None and outcome.work.examined == head:
         # The model stays due until it has had the whole history, whatever happens to this worker.
         outcome.work.examined, outcome.wants_history = head - 1, True
     return outcome
@@ -63,7 +69,7 @@ def _run_champion(service: Service, view: ModelView, own: Lanes, start: Start, o
             outcome.lanes.append(run_lane(service, view, Start(interim, redo_from=head + 1), _SECONDS_A_LANE))
             interim = outcome.lanes[-1].lane
         start.lane.replay_until = max(start.lane.replay_until, interim.position)
-    if own.champion.position == head:
+    if own.champion.position == head and view.model.stats.rebuild is None:
         return own.champion
     inherited = {what: service.loaded.get(key_of(own.champion, what)) for what in ("working", "traces")}
     ran = run_lane(service, view, start, _SECONDS_A_LANE)

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from trimtab.engine.engine import Engine
+from trimtab.engine.engine import Engine, EngineState
+from trimtab.engine.inheritance import continued
 from trimtab_service.core.advance import quarantine
 from trimtab_service.core.advance.outcome import LaneOutcome, Learning
 from trimtab_service.core.advance.publishing import offer_of, summary_of
@@ -15,9 +16,11 @@ from trimtab_service.core.advance.replay import NotAlikeError, Replay, TraceMiss
 from trimtab_service.core.advance.rewinding import Start
 from trimtab_service.core.advance.traces import Piece, Traces
 from trimtab_service.core.log.events import Event, read_events
-from trimtab_service.core.log.lanes import INTERIM, with_settings
+from trimtab_service.core.log.lanes import INTERIM, SERVED, with_settings
+from trimtab_service.core.log.moves import COMPARED_ROWS
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving import checkpoints, engines
+from trimtab_service.core.serving.inheritance import Inheritance, first_state, inheritance_of, learners_ahead
 from trimtab_service.storage import lanes, snapshots
 from trimtab_service.storage.database import StorageError
 from trimtab_service.storage.records import Lane, ModelView
@@ -30,11 +33,17 @@ _CELLS_AT_A_TIME = 25_000
 
 
 def run_lane(service: Service, view: ModelView, start: Start, seconds: float) -> LaneOutcome:
+    return run_lane_to_state(service, view, start, seconds)[0]
+
+
+def run_lane_to_state(
+    service: Service, view: ModelView, start: Start, seconds: float
+) -> tuple[LaneOutcome, EngineState]:
     lost_rows: set[int] = set()
     while True:
         run = _LaneRun(service, view, start, lost_rows)
         try:
-            return run.run(seconds)
+            return run.run(seconds), run.state
         except TraceMissingError as missing:
             with service.db.read() as connection:
                 holders = blocks.by_row(connection, view.model.id, missing.row, missing.row)
@@ -69,19 +78,36 @@ class _LaneRun:
         lane.position = self.began_at
         with service.db.read() as connection:
             losses = {seq: loss for seq, loss in lanes.losses(connection, lane.id).items() if seq <= self.began_at}
+            needs_inheritance = self.began_at <= (model.stats.inherits_through or 0)
+            inheritance = inheritance_of(connection, model) if needs_inheritance else Inheritance(learners=())
+            self._inherited = learners_ahead(connection, inheritance, engine, lane)
+        if self._saved is None:
+            state = first_state(engine, inheritance, start.most_inherited)
         self._replay = Replay(engine, state, lane, model.plan, traces, Learning(losses))
+        if model.stats.rebuild is not None:
+            self._replay.moves = list(lane.summary.get("moves", ()))
         self._replay.lost_rows = lost_rows
         self._failure: Failure | None = None
+
+    @property
+    def state(self) -> EngineState:
+        return self._replay.state
 
     def run(self, seconds: float) -> LaneOutcome:
         deadline, lane, earlier = time.monotonic() + seconds, self._replay.lane, self._view.work.failure
         for event in self._events():
+            self._inherit(event.seq - 1)
             if event.acts and not self._attempt(event):
                 break
             lane.position = event.seq
             if event.acts and (time.monotonic() > deadline or quarantine.is_careful(earlier, event.seq)):
                 break
+        self._inherit(lane.position)
         return self._finish()
+
+    def _inherit(self, position: int) -> None:
+        while self._inherited and self._inherited[0]["position"] <= position:
+            self._replay.state = continued(self._replay.engine, self._replay.state, self._inherited.pop(0)["state"])
 
     def _events(self) -> Iterator[Event]:
         """Small blocks are taken together, because a call of the engine costs as much as dozens of rows."""
@@ -115,7 +141,7 @@ class _LaneRun:
                 return self._attempt_in_halves(event, len(event.stretch.blocks) // 2)
             assert not isinstance(error, NotAlikeError)
             logger.exception("A batch could not be learned", extra={"model": self._view.model.name, "seq": event.seq})
-            challenger = None if lane.name == INTERIM else lane.name
+            challenger = None if lane.name in (INTERIM, SERVED) else lane.name
             self._failure = quarantine.after_failing(event, error, challenger, earlier)
         if "seq" in self._failure:
             return False
@@ -148,8 +174,10 @@ class _LaneRun:
                 held = lanes.held_count(connection, lane.id, self._rewound_to)
         held += sum(hold.refusal is None for hold in learning.holds) - len(learning.released)
         lane.saves, lane.summary = lane.saves + 1, summary_of(replay.engine, replay.state, held)
+        if replay.moves is not None:
+            lane.summary["moves"] = replay.moves[-COMPARED_ROWS:]
         learning.losses = dict(list(learning.losses.items())[-_SCORED_LABELS:])
-        offer = offer_of(service, self._view.model, replay, checkpoint, stored, self._start.damaged)
+        offer = offer_of(service, self._view.model, replay, checkpoint, stored)
         return LaneOutcome(
             lane=lane,
             rewound_to=self._rewound_to,

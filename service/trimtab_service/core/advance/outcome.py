@@ -7,7 +7,7 @@ from trimtab.warnings.watch import Change
 from trimtab_service.core.serving.checkpoints import Saved
 from trimtab_service.storage.lanes import Losses
 from trimtab_service.storage.records import Hold, Lane, Rollup, StoredTrace, Work
-from trimtab_service.storage.stats import Failure, Manifest
+from trimtab_service.storage.stats import Failure, Manifest, Move
 
 
 @dataclass
@@ -29,6 +29,16 @@ class Offer:
     manifest: Manifest
     cause: str
     dead_time_rows: int
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    """The served version, made again."""
+
+    manifest: Manifest
+    parts: dict[str, bytes]
+    dead_time_rows: int
+    move: Move | None
 
 
 @dataclass(kw_only=True)
@@ -55,5 +65,6 @@ class Outcome:
     warning_changes: list[Change] = field(default_factory=list)
     new_interim: Lane | None = None
     ended_interim: int | None = None
+    rebuilt: Rebuilt | None = None
     wants_history: bool = False
     """Whether the model has learned all that it has, and more of its feed's history is to come."""

@@ -6,9 +6,11 @@ from trimtab.engine.engine import Engine, EngineState
 from trimtab.feed.intake import features_of
 from trimtab_service.core.advance.outcome import LaneOutcome, Offer
 from trimtab_service.core.advance.replay import Replay
+from trimtab_service.core.advance.rewinding import REBUILD
 from trimtab_service.core.advance.sums import place_of
 from trimtab_service.core.log.lanes import INTERIM
 from trimtab_service.core.log.locking import LockedModel
+from trimtab_service.core.log.moves import move_of
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving.checkpoints import Saved
 from trimtab_service.core.serving.engines import dead_time_rows
@@ -39,24 +41,19 @@ def summary_of(engine: Engine, state: EngineState, held: int) -> LaneSummary:
     )
 
 
-def offer_of(
-    service: Service, model: Model, replay: Replay, checkpoint: Saved, stored: set[str], damaged: bool
-) -> Offer | None:
+def offer_of(service: Service, model: Model, replay: Replay, checkpoint: Saved, stored: set[str]) -> Offer | None:
     """The lane's predictor, if that is new and the lane is back where it was. Its parts join the checkpoint's."""
     lane, predictor = replay.lane, replay.state.predictor
-    if not (speaks_for_the_model(lane) and lane.unpublished and lane.position >= lane.replay_until):
+    if not speaks_for_the_model(lane) or lane.position < lane.replay_until:
         return None
-    # An imported model with new settings has no labels yet to be rebuilt from, so its old version serves on.
-    if predictor.model is None and (not model.version or model.stats.imported):
+    if model.stats.rebuild is not None:
+        lane.unpublished = REBUILD
+    if predictor.model is None and not model.version:
         lane.unpublished = None
-        return None
-    if model.frozen and not damaged:
+    if model.frozen or not lane.unpublished:
         return None
     manifest, parts = snapshots.prepare(predictor, stored | checkpoint.parts.keys())
-    # Even for a frozen model, writing the parts again may mend the version that it serves.
     checkpoint.parts.update(parts)
-    if model.frozen:
-        return None
     service.cache.put(model.id, parts)
     cause, lane.unpublished = lane.unpublished, None
     return Offer(manifest=manifest, cause=cause, dead_time_rows=dead_time_rows(replay.engine, predictor))
@@ -84,4 +81,6 @@ def _add_version(locked: LockedModel, lane: Lane, offer: Offer, feed_tags: list[
     if locked.config.approval and model.version:
         propose(locked, version)
     else:
+        if model.stats.rebuild is not None:
+            model.stats.moved = None if model.stats.rebuild["answers"] else move_of(lane.summary.get("moves", []))
         serve(locked, version, offer.dead_time_rows)

@@ -13,8 +13,8 @@ from trimtab.engine.predictor import Predictor
 from trimtab_service.core.advance.outcome import Learning
 from trimtab_service.core.advance.traces import Piece, Traces
 from trimtab_service.core.log.events import Event
+from trimtab_service.core.log.moves import moves_between
 from trimtab_service.core.log.plan import left_out
-from trimtab_service.core.log.writer import ROLLBACK
 from trimtab_service.storage.records import Hold, Lane, StoredLabel
 from trimtab_service.storage.stats import Plan
 
@@ -38,6 +38,8 @@ class Replay:
         self._plan = plan
         self.lost_rows: set[int] = set()
         """Those whose traces cannot be made again, so that their labels are passed over."""
+        self.moves: list[float] | None = None
+        """During a rebuild: how far its answers lie from those that were issued."""
 
     def apply(self, event: Event) -> None:
         """Nothing has changed if it raises."""
@@ -45,8 +47,7 @@ class Replay:
         if event.rows is not None:
             step = self._observe(event, event.rows)
         elif event.rollback:
-            restarted = self.engine.restart(before)
-            step = Step(replace(restarted, waiting=before.waiting) if event.rollback == ROLLBACK else restarted)
+            step = Step(replace(self.engine.restart(before), waiting=before.waiting))
         else:
             step = self._learn(event)
         self.state, learning, lane = step.state, self.learning, self.lane
@@ -75,11 +76,13 @@ class Replay:
         for span in self._plan.exclusions:
             inside = (rows.places >= span["low"]) & (rows.places <= span["high"]) & (rows.status == Status.OK)
             rows = replace(rows, status=np.where(inside, Status.EXCLUDED, rows.status).astype(np.uint8))
-        step, _, trace = self.engine.observe(self.state, rows)
+        step, predictions, trace = self.engine.observe(self.state, rows)
         assert event.stretch is not None
         if len(event.stretch.blocks) > 1 and not self._answers_alike(step.state):
             raise NotAlikeError
         self.traces.add(Piece.of(rows, event.seq, trace))
+        if self.moves is not None and self.state.learner is not None:
+            self.moves += moves_between(event.stretch.predictions, predictions)
         return step
 
     def _answers_alike(self, state: EngineState) -> bool:

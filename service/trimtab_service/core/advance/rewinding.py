@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from trimtab_service.core.log.writer import (
     DAMAGE,
     EXCLUSION,
-    FORMER_ROLLBACK,
     LATE,
     LATE_UNLABELLED,
     NUDGE,
@@ -30,6 +29,8 @@ class Start:
     """Whether the parts that SQL has cannot be relied on."""
     state_is_usable: bool = True
     """Whether the state from before the revisions is good enough to go on with, until the past has been replayed."""
+    most_inherited: int | None = None
+    """For an imported version that was held back: how many labels it had learned."""
 
 
 def after_revisions(lane: Lane, revisions: Sequence[Revision], head: int) -> Start:
@@ -40,7 +41,7 @@ def after_revisions(lane: Lane, revisions: Sequence[Revision], head: int) -> Sta
         reasons.add(revision.reason)
         if revision.redo_from is not None:
             redo_from = min(redo_from, revision.redo_from)
-        if revision.reason in (ROLLBACK, FORMER_ROLLBACK):
+        if revision.reason == ROLLBACK:
             # The old version is already served. It stays until something new is learned.
             lane.unpublished, lane.replay_until = None, revision.seq
         elif revision.reason in (DAMAGE, OUTDATED) or (

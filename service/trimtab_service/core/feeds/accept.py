@@ -26,11 +26,12 @@ from trimtab_service.core.feeds.memory import Recalled
 from trimtab_service.core.feeds.predict import column_labels, take_rows
 from trimtab_service.core.feeds.setup import FeedSetup
 from trimtab_service.core.log.locking import LockedModel
-from trimtab_service.core.log.writer import RECONFIGURED
+from trimtab_service.core.log.writer import NUDGE, RECONFIGURED
 from trimtab_service.core.service import Service
+from trimtab_service.core.serving.answering import can_answer
 from trimtab_service.core.serving.memory import forget_newest_time
 from trimtab_service.storage import feeds
-from trimtab_service.storage.records import Batch
+from trimtab_service.storage.records import Batch, Feed
 from trimtab_service.storage.rows import blocks
 from trimtab_service.storage.rows import readings as stored_rows
 from trimtab_service.storage.states import FeedState
@@ -38,6 +39,7 @@ from trimtab_service.storage.stats import FeedStats
 from trimtab_service.times import iso_time
 
 _MOST_CATEGORY_NAMES = 200
+_REBUILDING = "It is being rebuilt, and predicts these rows when that is done."
 _CATCHING_UP = "It is still working through the feed's history, and predicts these rows later."
 
 
@@ -113,13 +115,14 @@ def _accept(
         warnings = Warnings() if setup.shared else new.warnings
         predictions: list[Predictions] = []
         with locked.apart(each):
+            is_live = _is_live(service, each, locked.feed)
             inline = _inline(locked, each, new, readings, first_row)
             if setup.shared:
                 absent_features(readings, each.config, warnings)
-            if each.model.stats.adopted_results is None:
+            if is_live:
                 predictions, _ = take_rows(service, each, locked.feed, table, inline, warnings)
             else:
-                warnings.add("catching_up", _CATCHING_UP)
+                warnings.add("catching_up", _REBUILDING if each.model.stats.rebuild else _CATCHING_UP)
         if setup.shared:
             tell_of(each.model, warnings, new.warnings)
         answers[each.model.name] = Answer(each.model.version, each.config.task == "regression", predictions)
@@ -151,11 +154,25 @@ def _inline(
     """A model's labels among the readings. A shared feed keeps those that are no tag of its own as lab results."""
     own, tags = new.labelled.get(each.model.name), locked.state.feed.tags
     labelled, is_live = readings if own is None else _like(own, readings), each.model.stats.adopted_results is None
-    inline = column_labels(each, labelled, first_row) if is_live else inline_labels(labelled, first_row)
+    shared, lab = locked.feed.name is not None, each.config.labels
+    inline = column_labels(each, labelled, first_row) if is_live or not shared else inline_labels(labelled, first_row)
     check_request(labels=len(inline), models=len(locked.models))
+    if not (is_live or shared):
+        # They wait with their rows.
+        named = lab.analysis or each.config.target
+        keep_results(locked, [replace(result, analysis=named, sample_point=lab.sample_point) for result in inline])
     if own is not None and as_stored((each.config.target,), tags)[0] not in tags:
         keep_results(locked, [replace(result, analysis=each.config.target, from_file=True) for result in inline])
     return inline
+
+
+def _is_live(service: Service, locked: LockedModel, feed: Feed) -> bool:
+    """Whether it predicts new rows at once. While it is rebuilt, they wait as a feed's history does for a new model."""
+    stats = locked.model.stats
+    if stats.adopted_results is None and not can_answer(service, locked):
+        stats.adopted_results, stats.history_delay = feed.stats.lab_results, 0
+        locked.log.revise(NUDGE)
+    return stats.adopted_results is None
 
 
 def _close(

@@ -24,6 +24,7 @@ from trimtab_service.core.labels.accept import file_labels
 from trimtab_service.core.log.locking import LockedModel, announce, lock_model, save
 from trimtab_service.core.log.writer import NUDGE
 from trimtab_service.core.service import Service
+from trimtab_service.core.serving.answering import can_answer
 from trimtab_service.storage import feeds
 from trimtab_service.storage.records import Feed, FeedResult
 from trimtab_service.storage.rows import readings
@@ -39,8 +40,9 @@ def take_history(service: Service, model_id: int, feed_id: int) -> None:
         feed, _ = lock_feed(connection, feed_id)
         locked = lock_model(connection, model_id, service.now())
         if locked.model.stats.adopted_results is not None:
-            take_missed_amendments(service, locked, feed)
-            _Step(service, locked, feed).run()
+            if can_answer(service, locked):
+                take_missed_amendments(service, locked, feed)
+                _Step(service, locked, feed).run()
             locked.log.revise(NUDGE)
             save([locked])
     announce(service, [locked])

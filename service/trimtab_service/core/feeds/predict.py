@@ -1,5 +1,6 @@
 """One model takes a feed's new rows: it screens them, predicts them, and logs them with the labels that they bring."""
 
+import logging
 from collections.abc import Sequence
 
 from trimtab.base.errors import InputError, TrimtabError, Warnings
@@ -12,7 +13,7 @@ from trimtab_service.core.labels.taking import take_lines
 from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving import engines
-from trimtab_service.core.serving.answering import answer, ask_for_rebuild
+from trimtab_service.core.serving.answering import answer, until_accepted
 from trimtab_service.core.serving.engines import Served
 from trimtab_service.core.serving.memory import fitted_to, recall, remember
 from trimtab_service.storage.database import StorageError
@@ -20,6 +21,7 @@ from trimtab_service.storage.records import Feed
 from trimtab_service.storage.rows.stretch import Stretch
 from trimtab_service.storage.states import Memory
 
+logger = logging.getLogger(__name__)
 _BLOCK_ROWS = 500
 # A row's lags take dozens of times the room of its readings, so a long request is predicted in parts.
 _CELLS_AT_A_TIME = 100_000
@@ -75,7 +77,7 @@ def _predict(
         whole = Stretch.of(
             table.values[first : first + step],
             part,
-            predictions,
+            until_accepted(model, predictions),
             version=model.version,
             known_through=stats.last_label_seq,
             now=locked.now,
@@ -103,5 +105,5 @@ def _served(service: Service, locked: LockedModel, feed: Feed, tags: tuple[str, 
     except TrimtabError as error:
         if feed.name is None or isinstance(error, StorageError):
             raise
-        ask_for_rebuild(locked, error)
+        logger.error("The model cannot be loaded: %s", error, extra={"model": model.name})
         return None

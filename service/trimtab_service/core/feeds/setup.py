@@ -1,6 +1,7 @@
 """What a door must know of a feed to decode a body for it. It is read before the feed is locked, and checked after."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -12,7 +13,6 @@ from trimtab_service.core.feeds.config import parse_feed_config
 from trimtab_service.core.log.lookup import find_feed, find_model
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving import engines
-from trimtab_service.core.serving.answering import report_damage
 from trimtab_service.ingest.batches import shared_decoding
 from trimtab_service.storage import models
 from trimtab_service.storage.records import Feed, Model
@@ -80,11 +80,8 @@ def read_setup(service: Service, address: Address) -> FeedSetup:
 
 
 def load_own_model(service: Service, setup: FeedSetup) -> None:
-    """A first load is slow, so it is done before the lock is taken. A sender can wait for its only model's rebuild."""
+    """A first load is slow, so it is done before the lock is taken. What fails to load is dealt with under the lock."""
     model = setup.models[0]
-    try:
-        if model.version:
-            with service.db.read() as connection:
-                engines.served(service, connection, model, model.version)
-    except SnapshotError as error:
-        raise report_damage(service, model, error) from error
+    if model.version:
+        with suppress(SnapshotError), service.db.read() as connection:
+            engines.served(service, connection, model, model.version)

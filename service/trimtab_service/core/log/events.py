@@ -8,7 +8,7 @@ import numpy as np
 
 from trimtab.base.rows import Rows
 from trimtab.labels.outcomes import MATCHED
-from trimtab_service.core.log.writer import FORMER_ROLLBACK, ROLLBACK
+from trimtab_service.core.log.writer import ROLLBACK
 from trimtab_service.core.service import Service
 from trimtab_service.storage import labels
 from trimtab_service.storage.database import Connection
@@ -27,7 +27,7 @@ class Event:
     stretch: Stretch | None = None
     rows: Rows | None = None
     labels: tuple[StoredLabel, ...] = ()
-    rollback: str | None = None
+    rollback: bool = False
 
     @property
     def acts(self) -> bool:
@@ -75,11 +75,7 @@ def read_events(service: Service, view: ModelView, after: int) -> Iterator[Event
             rows = blocks.rows_of(connection, view.feed, page.stretches)
         matched = groupby((label for label in page.labels if label.outcome == MATCHED), lambda label: label.group_end)
         events = [Event(end, labels=tuple(group)) for end, group in matched]
-        events += [
-            Event(revision.seq, rollback=revision.reason)
-            for revision in page.revisions
-            if revision.reason in (ROLLBACK, FORMER_ROLLBACK)
-        ]
+        events += [Event(revision.seq, rollback=True) for revision in page.revisions if revision.reason == ROLLBACK]
         between = np.array([event.seq for event in events], np.int64)
         for stretch, own in zip(page.stretches, rows, strict=True):
             events += Event(stretch.seq, stretch, own).split(stretch.seqs.searchsorted(between).tolist())

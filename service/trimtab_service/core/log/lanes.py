@@ -29,6 +29,8 @@ LEARNING_KEYS = {
 
 INTERIM = "(interim)"
 """The lane that goes on learning new labels while the champion replays a long past. No challenger can be called so."""
+SERVED = "(served)"
+"""The lane that makes the served version again, from the labels and settings that it had."""
 
 
 def learning_settings(config: ModelConfig) -> LearningSettings:
@@ -52,7 +54,8 @@ class Lanes:
         self.all = found
         self.champion = next(lane for lane in found if lane.name is None)
         self.interim = next((lane for lane in found if lane.name == INTERIM), None)
-        self.challengers = {lane.name: lane for lane in found if lane.name is not None and lane.name != INTERIM}
+        self.served = next((lane for lane in found if lane.name == SERVED), None)
+        self.challengers = {lane.name: lane for lane in found if lane.name and lane.name not in (INTERIM, SERVED)}
 
     @classmethod
     def of(cls, connection: Connection, model_id: int) -> "Lanes":

@@ -16,8 +16,6 @@ RETEST, RECONFIGURED, EXCLUSION, DAMAGE, NUDGE = "label", "config", "exclusion",
 ROLLBACK, OUTDATED = "restore", "outdated"
 LATE, LATE_UNLABELLED = "late", "late rows"
 """Late readings have amended rows. The second says that no label has come since those rows."""
-FORMER_ROLLBACK = "rollback"
-"""In format 1, a rollback also dropped the learning batch that was filling."""
 
 # Rows that trickle in change no prediction, so the worker takes many at once: a checkpoint costs a hundred rows.
 _TRICKLE_ROWS, _MOST_PUT_OFF, _LONGEST_WAIT = 8, 500, 15 * MINUTE

@@ -8,11 +8,12 @@ from trimtab_service.core.errors import ConflictError, ExpiredError, NotFoundErr
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.lanes import Lanes
 from trimtab_service.core.log.locking import LockedModel, controlled
+from trimtab_service.core.log.moves import in_words
 from trimtab_service.core.log.writer import NUDGE
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving import engines
 from trimtab_service.core.serving.versions import serve
-from trimtab_service.storage import lanes, versions
+from trimtab_service.storage import labels, lanes, versions
 from trimtab_service.storage.records import Version
 from trimtab_service.storage.versions import PROPOSED
 
@@ -52,16 +53,29 @@ def promote(service: Service, name: str, version: int | None, actor: Actor) -> s
         return locked.journal.audit(actor, "promote", f"Approved version {target.version}.", version=target.version)
 
 
+def accept(service: Service, name: str, actor: Actor) -> str:
+    """Accept the answers of a version that a rebuild has moved. It stays frozen or gated."""
+    with controlled(service, name, actor) as locked:
+        model = locked.model
+        if not model.stats.unaccepted:
+            raise ConflictError("No rebuilt version waits to be accepted.")
+        model.stats.unaccepted = False
+        locked.log.revise(NUDGE)
+        message = f"Accepted version {model.version} as rebuilt. {in_words(model.stats.moved, model.regression)}"
+        return locked.journal.audit(actor, "accept", message, version=model.version)
+
+
 def stop_holding_back(service: Service, locked: LockedModel) -> str:
     """After a freeze or approval has been switched. Returns a sentence if a version that waited is now served."""
     model = locked.model
     locked.log.revise(NUDGE)
     if model.held_back:
         return ""
+    model.stats.unaccepted = False
     forget_served_versions(locked)
     if model.last_version > model.version:
-        # One that cannot be loaded is replaced by the next that the worker makes.
-        with suppress(ConflictError, ExpiredError):
+        # One that is past retention is replaced by the next that the worker makes.
+        with suppress(ExpiredError):
             serve(locked, *loadable(service, locked, model.last_version))
             return f" Version {model.version}, which waited for approval, is now served."
     return ""
@@ -75,7 +89,7 @@ def forget_served_versions(locked: LockedModel) -> None:
 
 
 def loadable(service: Service, locked: LockedModel, version: int) -> tuple[Version, int]:
-    """A version that could be served, and its dead time."""
+    """A version that could be served, and its dead time. One that does not load is rebuilt when it is served."""
     model = locked.model
     found = versions.find(locked.connection, model.id, version)
     if found is None and not 1 <= version <= model.last_version:
@@ -87,4 +101,9 @@ def loadable(service: Service, locked: LockedModel, version: int) -> tuple[Versi
     try:
         return found, engines.load_version(service, locked.connection, model, version)[0].dead_time_rows
     except SnapshotError as error:
-        raise ConflictError(f"Version {version} cannot be served. {error}") from error
+        kept = labels.in_log(locked.connection, model.id, model.stats.archived_through, found.learned_through, limit=1)
+        if not kept and model.stats.inherits_through is None:
+            raise ExpiredError(
+                f"Version {version} would have to be rebuilt, and its labels are past retention."
+            ) from error
+        return replace(found, snapshot=None), model.stats.dead_time_rows

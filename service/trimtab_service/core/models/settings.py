@@ -30,13 +30,11 @@ def reconfigure(service: Service, locked: LockedModel, config: ModelConfig, acto
     old = locked.config
     if not (changes := replace_settings(service, locked, config)):
         return
-    if anew := (old.labels.max_wait, old.input.categories) != (config.labels.max_wait, config.input.categories):
+    if (old.labels.max_wait, old.input.categories) != (config.labels.max_wait, config.input.categories):
         locked.log.revise(RECONFIGURED, 0)
     elif learning_settings(old) != learning_settings(config):
         locked.log.revise(RECONFIGURED, 0, Lanes.of(locked.connection, locked.model.id).champion.id)
     served = stop_holding_back(service, locked) if old.approval != config.approval else ""
-    if locked.model.stats.imported and (anew or learning_settings(old) != learning_settings(config)):
-        served += " It is rebuilt only from the labels that came since its import."
     locked.journal.audit(actor, "configure", f"Changed {', '.join(changes)}.{served}", changes=changes)
 
 

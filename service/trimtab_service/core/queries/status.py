@@ -148,6 +148,9 @@ def _waiting(view: ModelView, own: Lanes) -> dict[str, int]:
 
 def _progress(view: ModelView, own: Lanes) -> Progress | None:
     stats = view.model.stats
+    if stats.rebuild is not None:
+        lane = own.served if view.model.rebuilds_in_place and own.served else own.champion
+        return Progress(done=lane.position, total=max(lane.replay_until, lane.position, 1))
     if stats.adopted_results is not None:
         return Progress(done=stats.rows - stats.first_row, total=view.feed.stats.rows - stats.first_row)
     return Progress(done=own.champion.position, total=own.champion.replay_until) if own.rebuilding else None
@@ -157,9 +160,9 @@ def _mode(view: ModelView, own: Lanes) -> str:
     model, label_free = view.model, own.leading.summary.get("label_free")
     modes = {
         "frozen": model.frozen,
-        "warming_up": not model.version or model.stats.adopted_results is not None,
+        "warming_up": not model.version or (model.stats.adopted_results is not None and not model.stats.rebuild),
         "not_running": not model.stats.running,
-        "rebuilding": own.rebuilding,
+        "rebuilding": own.rebuilding or model.stats.rebuild is not None,
         "approval": model.settings.approval,
         "label_free": label_free is not None and label_free["source"] != "supervised",
     }

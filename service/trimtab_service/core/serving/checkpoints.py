@@ -50,7 +50,7 @@ def restore(service: Service, engine: Engine, lane: Lane, position: int) -> tupl
                 logger.warning("Skipping a checkpoint: %s", error, extra={"model_id": lane.model_id})
                 position = saved.position - 1
     cached = service.cache.get(lane.model_id, [saved.candidates]) if saved.candidates else {}
-    return saved, engine.attach(state, snapshot.loads(*cached.values()) if cached else None)
+    return saved, engine.attach(state, snapshot.loads(*cached.values(), foreign=True) if cached else None)
 
 
 def save(

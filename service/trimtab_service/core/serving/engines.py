@@ -56,12 +56,13 @@ def unfitted(config: str, feed_tags: tuple[str, ...]) -> Served:
 
 
 def served(service: Service, connection: Connection, model: Model, version: int) -> Served:
-    """A model's version, loaded once by each process. Ids are never reused, so it cannot go stale."""
-    known: tuple[str, Served] | None = service.loaded.get(("served", model.id))
-    if known is not None and known[0] == model.config and known[1].version == version:
+    """A model's version, loaded once by each process, and again once it has been rebuilt. Ids are never reused."""
+    known: tuple[object, Served] | None = service.loaded.get(("served", model.id))
+    key = model.config, model.stats.rebuilds
+    if known is not None and known[0] == key and known[1].version == version:
         return known[1]
     loaded, size = load_version(service, connection, model, version)
-    service.loaded.put(("served", model.id), (model.config, loaded), size + OBJECT_OVERHEAD)
+    service.loaded.put(("served", model.id), (key, loaded), size + OBJECT_OVERHEAD)
     return loaded
 
 
@@ -69,7 +70,7 @@ def load_version(service: Service, connection: Connection, model: Model, version
     """It answers by the settings that it learned under, but by the model's present limits. Also gives its size."""
     stored = versions.find(connection, model.id, version)
     if stored is None or stored.snapshot is None:
-        raise SnapshotError(f"Version {version} is no longer stored.")
+        raise SnapshotError(f"Version {version} has no stored state.")
     # The engine comes first: making it imports the records that the snapshot names.
     engine = engine_for(with_settings(model.settings, learning_settings(parse_config(stored.config))), ())
     predictor = snapshots.load(connection, service.cache, model.id, stored.snapshot)

@@ -17,6 +17,7 @@ from trimtab_service.core.service import Service
 from trimtab_service.core.serving import engines
 from trimtab_service.core.serving.answering import answer
 from trimtab_service.core.serving.engines import OBJECT_OVERHEAD, Served
+from trimtab_service.core.serving.inheritance import inheritance_of, inherited_rows
 from trimtab_service.storage import feeds, models
 from trimtab_service.storage.database import StorageError
 from trimtab_service.storage.records import Feed
@@ -27,6 +28,8 @@ logger = logging.getLogger(__name__)
 _MOST_UNSAVED_ROWS = 128
 REMEMBERED_ROWS = 600
 """No model looks further back than this."""
+LOST = "lost"
+"""In place of a memory's inputs, so that its lags are made again."""
 
 
 def recall(service: Service, locked: LockedModel, feed: Feed) -> Memory:
@@ -57,7 +60,7 @@ def _stored(locked: LockedModel) -> Memory:
         offsets=newest[0].offsets if newest else None,
         newest_time=model.stats.last_place if model.stats.timestamped else None,
     )
-    return Memory(rows=model.stats.rows, inputs="lost", intake=intake)
+    return Memory(rows=model.stats.rows, inputs=LOST, intake=intake)
 
 
 def _as_then(service: Service, locked: LockedModel, version: int, tags: tuple[str, ...]) -> Served | None:
@@ -83,7 +86,11 @@ def fitted_to(memory: Memory, served: Served, locked: LockedModel, feed: Feed) -
     first = max(memory.rows - REMEMBERED_ROWS, 0)
     stretches = blocks.by_row(locked.connection, locked.model.id, first, memory.rows - 1)
     fresh = Memory().histories
-    for rows in blocks.rows_of(locked.connection, feed, stretches):
+    logged = blocks.rows_of(locked.connection, feed, stretches)
+    earlier = (
+        [] if logged and logged[0].first <= first else inherited_rows(inheritance_of(locked.connection, locked.model))
+    )
+    for rows in (*earlier, *logged):
         _, fresh = answer(served, locked.model.name, fresh, rows.between(max(first - rows.first, 0), len(rows)))
     lags = (item for item in fresh if isinstance(item, History))
     others = (item for item in memory.histories if not isinstance(item, History))

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+from trimtab_service.core.log.lanes import SERVED, Lanes, learning_settings
 from trimtab_service.core.log.locking import LockedModel
-from trimtab_service.storage import versions
-from trimtab_service.storage.records import Lane, Version
-from trimtab_service.storage.stats import Manifest
+from trimtab_service.core.log.writer import NUDGE
+from trimtab_service.storage import lanes, versions
+from trimtab_service.storage.records import Lane, Version, parse_config
+from trimtab_service.storage.stats import Manifest, Rebuild
 from trimtab_service.storage.versions import PROPOSED, PUBLISHED
 
 
@@ -53,6 +55,36 @@ def serve(locked: LockedModel, version: Version, dead_time_rows: int) -> None:
     model = locked.model
     model.version = version.version
     model.stats.learned, model.stats.dead_time_rows, model.stats.outdated = version.learned, dead_time_rows, None
+    model.stats.unaccepted = False
+    end_rebuild(locked)
+    if version.snapshot is None or version.snapshot.get("partial"):
+        begin_rebuild(locked, version, "to be served again", chosen=True)
+
+
+def begin_rebuild(locked: LockedModel, served: Version, cause: str, chosen: bool = False) -> None:
+    """Have the worker make the served version again. If it has no snapshot at all, readings wait for that."""
+    model = locked.model
+    end_rebuild(locked)
+    locked.log.revise(NUDGE)
+    model.stats.rebuild = Rebuild(cause=cause, chosen=chosen, answers=served.snapshot is not None)
+    # The lane runs only if it is needed, which a freeze can still bring about.
+    lane = Lane(
+        id=0,
+        model_id=model.id,
+        name=SERVED,
+        settings=learning_settings(parse_config(served.config)),
+        position=0,
+        replay_until=served.stands_through,
+        revised_through=model.head,
+    )
+    lanes.add(locked.connection, lane)
+
+
+def end_rebuild(locked: LockedModel) -> None:
+    if locked.model.stats.rebuild is not None:
+        locked.model.stats.rebuild = None
+        if (lane := Lanes.of(locked.connection, locked.model.id).served) is not None:
+            lanes.remove(locked.connection, lane.id)
 
 
 def _store(locked: LockedModel, version: Version) -> None:

@@ -3,52 +3,64 @@
 from dataclasses import replace
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from trimtab.base import snapshot
+from trimtab.base.config import ModelConfig
 from trimtab.base.errors import ConfigError, Warnings
 from trimtab.base.readings import Table
+from trimtab.base.snapshot import LEARNED_FORMAT
 from trimtab.engine.assembly import resolve
-from trimtab.engine.engine import Engine, EngineState
 from trimtab.feed.intake import take_in
-from trimtab_service.core.advance.publishing import summary_of
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.locking import LockedModel, announce, lock_model, save
+from trimtab_service.core.log.writer import NUDGE
 from trimtab_service.core.service import Service
-from trimtab_service.core.serving import checkpoints, engines
-from trimtab_service.core.serving.versions import serve, version_of
-from trimtab_service.core.transfer.package import Contents, Header, contents_of, header_of, unusable
-from trimtab_service.storage import feeds, lanes, models, snapshots
-from trimtab_service.storage.database import Connection, DuplicateError, unique_names
-from trimtab_service.storage.records import Checkpoint, Feed, Lane, Model, Work
+from trimtab_service.core.serving import engines
+from trimtab_service.core.serving.inheritance import inheritance_of, inherited_rows
+from trimtab_service.core.serving.versions import serve
+from trimtab_service.core.transfer.package import Contents, Facts, Header, contents_of, header_of, unusable
+from trimtab_service.core.upgrade.converting import IMPORTED_CHECKPOINT
+from trimtab_service.core.upgrade.starting import start_again, start_upgrade
+from trimtab_service.storage import feeds, labels, lanes, models, snapshots
+from trimtab_service.storage.database import Connection, DuplicateError, StorageError, unique_names
+from trimtab_service.storage.records import Checkpoint, Feed, Lane, Model, Version
+from trimtab_service.storage.rows import blocks, codec, readings
+from trimtab_service.storage.rows.stretch import Stretch
 from trimtab_service.storage.sql import FAR
+from trimtab_service.storage.states import FeedState, Memory
 from trimtab_service.storage.stats import FeedStats, ModelStats, Plan
 
 
 def check_readable(file: bytes) -> None:
-    _opened(file)
+    header, _, stored = _opened(file)
+    try:
+        contents_of(stored)
+    except Exception as error:
+        raise unusable(header, error) from None
 
 
-def _opened(file: bytes) -> tuple[Header, Engine, Contents]:
+def _opened(file: bytes) -> tuple[Header, ModelConfig, bytes]:
     header, stored = header_of(file)
     try:
-        engine = engines.engine_for(resolve({**header.config, "feed": None}), ())
+        config = resolve({**header.config, "feed": None})
     except ConfigError as error:
         raise unusable(header, error) from None
-    return header, engine, contents_of(header, stored)
+    return header, config, stored
 
 
 def import_model(service: Service, name: str, file: bytes, actor: Actor) -> str:
-    header, engine, contents = _opened(file)
-    state = _tried(engine, header, contents)
+    header, config, stored = _opened(file)
     taken = ConflictError(f"There is already a model called {name!r}. Choose another name.")
     try:
-        with unique_names(), service.db.write(long=True) as connection:
+        with service.db.write(long=True) as connection:
             if models.by_name(connection, name) is not None:
                 raise taken
-            locked = _add_model(connection, name, engine, header, contents, service.now())
-            _add_what_it_learned(service, locked, engine, header, contents, state)
+            locked = _add(service, connection, name, config, header, stored)
             message = f"Imported version {header.version} of {header.model!r}, as exported at {header.exported_at}."
+            if locked.model.readings_wait:
+                message += " It is being rebuilt from the labelled rows in the file."
             locked.journal.audit(actor, "import", message)
             save([locked])
     except DuplicateError:
@@ -57,36 +69,86 @@ def import_model(service: Service, name: str, file: bytes, actor: Actor) -> str:
     return message
 
 
-def _tried(engine: Engine, header: Header, contents: Contents) -> EngineState:
-    """The state, once both it and the served version have predicted a row."""
+def _add(
+    service: Service, connection: Connection, name: str, config: ModelConfig, header: Header, stored: bytes
+) -> LockedModel:
+    """Whatever is wrong with the contents, nothing of them stays."""
     try:
-        feed, memory, state = contents.feed.feed, contents.memory, engine.attach(contents.state, None)
-        if not (type(memory.rows) is int and 0 <= memory.rows == feed.rows < 2**48):
-            raise ValueError("Its rows do not add up")
-        if not contents.served.tags == state.predictor.tags == engine.tags:
-            raise ValueError("Its tags are not those of its settings")
-        times = np.array([(feed.newest_time or 0) + 1]) if feed.timestamped else None
-        table = Table(feed.tags, np.ones((1, len(feed.tags))), times)
-        rows = take_in(memory.intake, table, memory.rows, engine.config, Warnings())[1]
-        rows = replace(rows, status=np.zeros_like(rows.status))
-        engine.predict(contents.served, memory.histories, rows)
-        engine.observe(state, rows)
+        contents = contents_of(stored)
+        if "facts" in contents:
+            facts = TypeAdapter(Facts).validate_json(contents["facts"].tobytes())
+        else:
+            facts = _facts_of_format_1(header, contents)
+        locked = _add_model(connection, name, config, header, contents, facts, service.now())
+        _add_log(locked, header, contents, facts)
+        _add_what_it_learned(locked, contents, facts)
+        if facts.model.learned_format != LEARNED_FORMAT:
+            start_upgrade(locked)
+        elif contents["served"] is None or contents["state"] is None:
+            start_again(locked, "after its import")
+        else:
+            _try_a_row(locked.config, contents)
+        inherited_rows(inheritance_of(connection, locked.model))
+    except (StorageError, DuplicateError):
+        raise
     except Exception as error:
         raise unusable(header, error) from None
-    return state
+    return locked
+
+
+def _facts_of_format_1(header: Header, contents: Contents) -> Facts:
+    """Such a file has no log. It is stored as its own release would have stored it, and then upgraded."""
+    feed, rows, head = contents["feed"]["feed"], contents["memory"]["rows"], header.head
+    version = Version(
+        model_id=0,
+        version=header.version,
+        created_at=0,
+        cause="import",
+        status="published",
+        config="",
+        learned=header.learned,
+        learned_through=head,
+        stands_through=head,
+        as_of=head,
+        restores=None,
+        kept=True,
+        restorable=True,
+        rolled_back=[],
+        snapshot=None,
+    )
+    return Facts(
+        feed=FeedStats(timestamped=feed["timestamped"], rows=rows, tags=list(feed["tags"]), spacing=feed["spacing"]),
+        model=ModelStats(timestamped=feed["timestamped"], rows=rows, remembered=rows, learned_format=2),
+        plan=Plan(),
+        lane=Lane(id=0, model_id=0, name=None, settings=None, position=head, replay_until=head, revised_through=head),
+        checkpoint=IMPORTED_CHECKPOINT,
+        version=version,
+        labels=[],
+        revisions=[],
+        holds=[],
+    )
 
 
 def _add_model(
-    connection: Connection, name: str, engine: Engine, header: Header, contents: Contents, now: int
+    connection: Connection, name: str, config: ModelConfig, header: Header, contents: Contents, facts: Facts, now: int
 ) -> LockedModel:
-    known, rows = contents.feed.feed, contents.memory.rows
-    stats = FeedStats(timestamped=known.timestamped, rows=rows, first_row=rows, open_from=rows)
-    stats.tags, stats.spacing, stats.category_names = list(known.tags), known.spacing, header.category_names
-    feed = Feed(id=0, name=None, created_at=now, config=None, stats=stats)
+    state: FeedState = snapshot.revive(contents["feed"])
+    rows = facts.model.rows
+    if not (
+        type(rows) is int and 0 <= contents["memory"]["rows"] <= rows == state.feed.rows == facts.feed.rows < 2**48
+    ):
+        raise ValueError("Its rows do not add up")
+    # The earlier rows are there to be learned from. Their predictions were not this model's, so none is listed.
+    feed_stats = replace(facts.feed, first_row=rows, open_from=rows, open_since=None, rows_at=None, lab_results=0)
+    feed_stats.sources, feed_stats.loading, feed_stats.category_names = {}, None, header.category_names
+    feed_stats.forgotten_through = facts.model.forgotten_through
+    stats = replace(facts.model, first_row=rows, open_from=rows, open_since=None, first_record=0, last_change=0)
+    stats.warnings, stats.shelves, stats.restores, stats.rebuild, stats.adopted_results = {}, {}, [], None, None
+    feed = Feed(id=0, name=None, created_at=now, config=None, stats=feed_stats)
     model = Model(
         id=0,
         name=name,
-        feed_id=feeds.add(connection, feed, snapshot.dumps(contents.feed)),
+        feed_id=feeds.add(connection, feed, snapshot.dumps(state)),
         created_at=now,
         head=header.head,
         records=0,
@@ -94,48 +156,75 @@ def _add_model(
         last_version=0,
         frozen=header.frozen,
         due_at=FAR,
-        pulse=ModelStats(
-            timestamped=known.timestamped, rows=rows, first_row=rows, open_from=rows, remembered=rows, imported=True
-        ),
-        plan=Plan(),
-        config=engine.config.model_dump_json(),
+        pulse=stats,
+        plan=facts.plan,
+        config=config.model_dump_json(),
     )
-    model_id = models.add(connection, model)
-    done = Work(epoch=0, examined=header.head, summarised=header.head, failure=None, summary={})
-    models.save_work(connection, model_id, done, now)
-    models.save_memory(connection, model_id, snapshot.dumps(replace(contents.memory, version=1)))
-    return lock_model(connection, model_id, now)
+    with unique_names():
+        return lock_model(connection, models.add(connection, model), now)
 
 
-def _add_what_it_learned(
-    service: Service, locked: LockedModel, engine: Engine, header: Header, contents: Contents, state: EngineState
-) -> None:
-    """A retest or an exclusion replays the log from this checkpoint, because no part of the log lies before it."""
-    connection, model_id, head = locked.connection, locked.model.id, header.head
-    lane = Lane(
-        id=0,
-        model_id=model_id,
-        name=None,
-        settings=None,
-        position=head,
-        replay_until=head,
-        revised_through=head,
-        summary=summary_of(engine, state, held=0),
-        reigns=[[0, None]],
-    )
+def _add_log(locked: LockedModel, header: Header, contents: Contents, facts: Facts) -> None:
+    connection, model = locked.connection, locked.model
+    for data in contents.get("readings", ()):
+        readings.add_sealed(
+            connection, model.feed_id, [readings.Piece(**item) for item in codec.decode(data.tobytes())]
+        )
+    feed = feeds.by_id(connection, model.feed_id)
+    assert feed is not None
+    for data in contents.get("segments", ()):
+        stretches = [Stretch.from_item(item) for item in codec.decode(data.tobytes())]
+        # This fails if the readings for them are not there.
+        blocks.rows_of(connection, feed, stretches)
+        blocks.add_sealed(
+            connection, model.id, [replace(s, version=int(s.version == header.version)) for s in stretches]
+        )
+    labels.save(connection, [replace(label, model_id=model.id) for label in facts.labels])
+    for revision in (each for each in facts.revisions if each.lane_id is None):
+        labels.add_revision(connection, replace(revision, model_id=model.id))
+    if "inheritance" in contents:
+        models.save_inheritance(connection, model.id, contents["inheritance"].tobytes())
+    contents["memory"]["version"] = 1
+    models.save_memory(connection, model.id, snapshot.dumps(contents["memory"]))
+    # The worker then scores the labels that came along.
+    locked.log.revise(NUDGE)
+
+
+def _add_what_it_learned(locked: LockedModel, contents: Contents, facts: Facts) -> None:
+    connection, model = locked.connection, locked.model
+    lane = replace(facts.lane, model_id=model.id, name=None, settings=None, saves=facts.checkpoint, reigns=[[0, None]])
     lane.id = lanes.add(connection, lane)
-    saved = checkpoints.save(service, engine, lane, state, None, ())
-    manifest, parts = snapshots.prepare(contents.served, ())
-    snapshots.save(connection, model_id, saved.parts | parts)
-    checkpoint = Checkpoint(
-        lane_id=lane.id,
-        number=0,
-        position=head,
-        effort=saved.effort,
-        created_at=locked.now,
-        snapshot=saved.manifest,
-        candidates=saved.candidates,
-    )
-    lanes.add_checkpoint(connection, checkpoint)
-    version = replace(version_of(locked, lane, manifest, "import"), learned=header.learned, kept=True)
-    serve(locked, version, engines.dead_time_rows(engine, contents.served))
+    lanes.save_holds(connection, [replace(hold, lane_id=lane.id) for hold in facts.holds])
+    if contents["state"] is not None:
+        checkpoint = Checkpoint(
+            lane_id=lane.id,
+            number=facts.checkpoint,
+            position=lane.position,
+            effort=model.stats.rows,
+            created_at=locked.now,
+            snapshot=snapshots.store(connection, model.id, contents["state"]),
+            candidates=None,
+        )
+        lanes.add_checkpoint(connection, checkpoint)
+    version = replace(facts.version, model_id=model.id, version=1, created_at=locked.now, cause="import", kept=True)
+    version.config, version.restores, version.restorable = model.config, None, True
+    version.snapshot = None if contents["served"] is None else snapshots.store(connection, model.id, contents["served"])
+    unaccepted = model.stats.unaccepted
+    serve(locked, version, model.stats.dead_time_rows)
+    model.stats.unaccepted = unaccepted
+
+
+def _try_a_row(config: ModelConfig, contents: Contents) -> None:
+    """Both the served version and the state must be able to predict one."""
+    engine = engines.engine_for(config, ())
+    served, state = (snapshot.loads(snapshot.dumps(plain)) for plain in (contents["served"], contents["state"]))
+    memory: Memory = snapshot.loads(snapshot.dumps(contents["memory"]))
+    feed, state = snapshot.revive(contents["feed"]).feed, engine.attach(state, None)
+    if not served.tags == state.predictor.tags == engine.tags:
+        raise ValueError("Its tags are not those of its settings")
+    times = np.array([(feed.newest_time or 0) + 1]) if feed.timestamped else None
+    table = Table(feed.tags, np.ones((1, len(feed.tags))), times)
+    rows = take_in(memory.intake, table, memory.rows, engine.config, Warnings())[1]
+    rows = replace(rows, status=np.zeros_like(rows.status))
+    engine.predict(served, memory.histories, rows)
+    engine.observe(state, rows)

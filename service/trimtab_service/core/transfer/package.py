@@ -4,23 +4,27 @@ It holds only settings, numbers and the names of record types. Reading it unpick
 """
 
 import re
+from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, NotRequired
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field, JsonValue, ValidationError
+from typing_extensions import TypedDict
 
 from trimtab.base import snapshot
-from trimtab.base.errors import InputError, LimitError, SnapshotError
-from trimtab.base.snapshot import record
-from trimtab.engine.engine import EngineState
-from trimtab.engine.predictor import Predictor
-from trimtab_service.storage.states import FeedState, Memory
+from trimtab.base.errors import InputError, LimitError
+from trimtab.base.snapshot import Plain
+from trimtab_service.storage import records
+from trimtab_service.storage.stats import FeedStats, ModelStats, Plan
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 128 * 2**20
 _FIRST_LINE = re.compile(rb"trimtab-model (\d{1,6}) (\S{1,200})\n")
 
 Count = Annotated[int, Field(ge=0, lt=2**48)]
+Bytes = NDArray[np.uint8]
 
 
 class Header(BaseModel):
@@ -36,13 +40,39 @@ class Header(BaseModel):
     category_names: Annotated[dict[str, str], Field(max_length=1000)]
 
 
-@record("transfer.contents")
-class Contents:
-    served: Predictor
-    state: EngineState
+@dataclass(kw_only=True)
+class Facts:
+    """The records as they are stored, with whatever fields they have. It travels as JSON."""
+
+    feed: FeedStats
+    model: ModelStats
+    plan: Plan
+    lane: records.Lane
+    checkpoint: int
+    """Its number."""
+    version: records.Version
+    labels: list[records.StoredLabel]
+    revisions: list[records.Revision]
+    holds: list[records.Hold]
+
+
+class Contents(TypedDict):
+    """The states are plain data. The two that were learned are left out where they hold a pickle."""
+
+    served: Plain | None
+    state: Plain | None
     """What learning goes on from. It is ahead of `served` if the model is frozen or needs approval."""
-    memory: Memory
-    feed: FeedState
+    memory: Plain
+    feed: Plain
+    facts: NotRequired[Bytes]
+    """This and the rest are not in files of format 1."""
+    readings: NotRequired[tuple[Bytes, ...]]
+    segments: NotRequired[tuple[Bytes, ...]]
+    inheritance: NotRequired[Bytes]
+
+
+def as_array(data: bytes) -> Bytes:
+    return np.frombuffer(data, np.uint8)
 
 
 def packed(header: Header, contents: Contents) -> bytes:
@@ -61,7 +91,7 @@ def too_large() -> LimitError:
 
 
 def header_of(file: bytes) -> tuple[Header, bytes]:
-    """And the snapshot, which can be read once the algorithm that the header names has been imported."""
+    """And the snapshot."""
     if (first := _FIRST_LINE.match(file)) is None:
         raise InputError("This is not a model's file. Make one with Export, or with `trimtab export`.")
     if int(first[1]) > FORMAT:
@@ -76,16 +106,16 @@ def header_of(file: bytes) -> tuple[Header, bytes]:
         raise InputError("The file is damaged: its header cannot be read.") from None
 
 
-def contents_of(header: Header, stored: bytes) -> Contents:
-    try:
-        contents = snapshot.loads(stored, foreign=False)
-    except (SnapshotError, TypeError, KeyError, ValueError, AttributeError, RecursionError) as error:
-        raise unusable(header, error) from None
-    if not isinstance(contents, Contents):
-        raise unusable(header, "It holds no model")
+def contents_of(stored: bytes) -> Contents:
+    if snapshot.holds_pickle(stored):
+        raise ValueError("It holds a pickled object, which is not allowed here")
+    contents: Contents = snapshot.read(stored)
+    if not (isinstance(contents, dict) and contents.keys() >= {"served", "state", "memory", "feed"}):
+        raise ValueError("It holds no model")
     return contents
 
 
 def unusable(header: Header, cause: object) -> InputError:
-    newer = f" It is from release {header.release}: upgrade first." if header.release != version("trimtab") else ""
+    theirs, ours = ([int(part) for part in re.findall(r"\d+", each)] for each in (header.release, version("trimtab")))
+    newer = f" It is from release {header.release}: upgrade first." if theirs > ours else ""
     return InputError(f"The model in the file cannot be used. {str(cause)[:200].rstrip('.')}.{newer}")

@@ -8,6 +8,7 @@ from trimtab.labels.outcomes import meaning
 from trimtab.labels.overdue import overdue_after
 from trimtab.warnings.catalogue import Finding, Situation, standing
 from trimtab_service.core.log.lanes import Lanes
+from trimtab_service.core.log.moves import in_words
 from trimtab_service.core.shapes.status import Attention, Shelved
 from trimtab_service.storage.records import ModelView
 from trimtab_service.storage.stats import FeedStats, WorkSummary
@@ -50,9 +51,11 @@ def model_situation(view: ModelView, own: Lanes, now: int) -> Situation:
         holding_error=holding_error,
         failure=work.failure["message"] if work.failure else None,
         outdated=stats.outdated if model.frozen or (model.held_back and not own.rebuilding) else None,
+        readings_wait=model.readings_wait,
+        unaccepted=in_words(stats.moved, model.regression) if stats.unaccepted else None,
         proposed_version=model.last_version if model.last_version > model.version else None,
         pending=view.pending,
-        catching_up=own.rebuilding or stats.adopted_results is not None,
+        catching_up=own.rebuilding or stats.rebuild is not None or stats.adopted_results is not None,
         quarantined=len(own.champion.quarantined),
     )
 

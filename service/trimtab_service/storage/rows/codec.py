@@ -13,6 +13,7 @@ from trimtab_service.storage.rows import decimals
 
 Item = dict[str, Any]
 _PLAIN, _SEALED = b"p", b"z"
+_MOST_BYTES = 2**30
 
 
 def encode(items: Sequence[Mapping[str, Any]], sealed: bool) -> bytes:
@@ -21,9 +22,9 @@ def encode(items: Sequence[Mapping[str, Any]], sealed: bool) -> bytes:
         described = dict(item)
         for name, value in item.items():
             if sealed and isinstance(value, np.ndarray) and value.ndim == 2 and value.dtype == float and value.size:
-                digits, packed = decimals.pack(value)
+                digits, steps = decimals.pack(value)
                 described[name] = {"decimals": digits, "rows": len(value)}
-                buffers.append(packed)
+                buffers.append(steps)
             elif isinstance(value, np.ndarray):
                 described[name] = {"type": value.dtype.str, "shape": value.shape}
                 # A tag's readings are more like each other than a row's are, so they compress better together.
@@ -33,7 +34,19 @@ def encode(items: Sequence[Mapping[str, Any]], sealed: bool) -> bytes:
         header.append(described)
     text = orjson.dumps(header, option=orjson.OPT_SERIALIZE_NUMPY)
     body = b"".join([len(text).to_bytes(4), text, *buffers])
-    return _SEALED + zstandard.ZstdCompressor(write_checksum=True).compress(body) if sealed else _PLAIN + body
+    return packed(body) if sealed else _PLAIN + body
+
+
+def packed(body: bytes) -> bytes:
+    return _SEALED + zstandard.ZstdCompressor(write_checksum=True).compress(body)
+
+
+def unpacked(data: bytes) -> bytes:
+    if not is_sealed(data):
+        return data[1:]
+    if zstandard.frame_content_size(data[1:]) > _MOST_BYTES:
+        raise ValueError("they claim more room than any can take")
+    return zstandard.decompress(data[1:])
 
 
 def is_sealed(data: bytes) -> bool:
@@ -42,7 +55,7 @@ def is_sealed(data: bytes) -> bool:
 
 def decode(data: bytes) -> list[Item]:
     try:
-        body = zstandard.decompress(data[1:]) if is_sealed(data) else data[1:]
+        body = unpacked(data)
         offset = 4 + int.from_bytes(body[:4])
         items: list[Item] = orjson.loads(body[4:offset])
         for item in items:
