@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from trimtab.evaluation.backtest import backtest
     from trimtab.evaluation.backtest_result import Backtest
     from trimtab.evaluation.compare import compare
+    from trimtab.evaluation.sampling import fewer_samples
     from trimtab.evaluation.streams import synthetic_stream
 
 # These bring in the compiler and SciPy, which the client, the connector and most commands would wait a second for.
@@ -26,6 +27,7 @@ _LOADED_ON_USE = {
     "Ranking": "design.ranking",
     "backtest": "evaluation.backtest",
     "compare": "evaluation.compare",
+    "fewer_samples": "evaluation.sampling",
     "rank_tags": "design.ranking",
     "synthetic_stream": "evaluation.streams",
 }
@@ -45,6 +47,7 @@ __all__ = [
     "TrimtabError",
     "backtest",
     "compare",
+    "fewer_samples",
     "rank_tags",
     "record",
     "synthetic_stream",

@@ -142,6 +142,10 @@ class Client:
             yield from page["predictions"]
             query["after"] = page["next"]
 
+    def fewer_samples(self, model: str, *, risk: float | None = None, label_delay: int | None = None) -> dict[str, Any]:
+        """Backtest the model's own history with only some of the lab's results. It may take minutes."""
+        return dict(self._call("GET", f"{_model(model)}/fewer-samples", risk=risk, label_delay=label_delay))
+
     def latest(self, model: str) -> Latest:
         """The prediction for the latest time, with its age."""
         return cast(Latest, self._call("GET", f"{_model(model)}/predictions/latest"))

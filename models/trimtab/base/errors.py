@@ -1,6 +1,6 @@
 """What can go wrong, in words that a plant engineer can act on."""
 
-from typing import TypedDict
+from typing_extensions import TypedDict
 
 
 class TrimtabError(Exception):

@@ -13,21 +13,15 @@ import numpy as np
 from trimtab.base.adapter import Note
 from trimtab.base.algorithm import Batch
 from trimtab.base.config import ModelConfig
-from trimtab.base.errors import InputError, Warnings
-from trimtab.base.readings import Label, LabResult, Readings, Table
+from trimtab.base.readings import Label, LabResult, Readings
 from trimtab.base.rows import Predictions, Rows
 from trimtab.base.trace import Trace, gather
-from trimtab.engine.assembly import BEST_MECHANISM, ORACLE, check_tags, make_algorithm, resolve
+from trimtab.engine.assembly import BEST_MECHANISM, ORACLE, make_algorithm
 from trimtab.engine.engine import Engine, EngineState, Step, numbered
-from trimtab.evaluation.account import NO_MEASUREMENT, STILL_HELD, Taken
 from trimtab.evaluation.backtest_result import Backtest, Course, assemble
-from trimtab.evaluation.schedule import Arrival, Sample, Schedule, plan
-from trimtab.evaluation.validation import check_classes, checked_results, checked_table
+from trimtab.evaluation.preparation import Prepared, prepare
+from trimtab.evaluation.schedule import Arrival, Sample, Schedule
 from trimtab.evaluation.watching import Watching
-from trimtab.feed.feed import Feed, admit
-from trimtab.feed.grid import no_stored_rows
-from trimtab.feed.intake import features_of
-from trimtab.labels.overlap import check_period
 from trimtab.strategies.adapter import StrategyAdapter, StrategyState
 
 Progress = Callable[[int, int], None]
@@ -53,56 +47,35 @@ def backtest(
     every k-th row, `label_delay` rows late, and scores all rows after the first fifth. Results in `lab` are revealed
     at their result times. `learner` is a River or scikit-learn estimator to use as base learner.
     """
-    config = resolve(config, benchmark=True, learner=learner)
-    warnings = Warnings()
-    sent, lab = len(lab), checked_results(lab, config, warnings)
-    if isinstance(readings, Table):
-        readings = checked_table(readings, config, warnings)
-        if config.params.get("published_rules"):
-            readings = readings.take(slice(len(readings) - len(readings) % config.batch_size))
-    admitted = admit(Feed(), readings, config, no_stored_rows, warnings, flush=True)
-    if not len(admitted.rows):
-        raise InputError("There are no rows to predict.")
-    if not admitted.labels and not lab:
-        raise InputError(
-            f"There are no labels: no column is called {config.target!r}, or it is empty. Set `target` to one of "
-            f"{', '.join(readings.tags[:12])}{', ...' if len(readings.tags) > 12 else ''}, or give a lab file."
-        )
-    if config.task == "classification":
-        check_classes([*admitted.labels, *lab])
-    check_tags(config, features_of(config, admitted.feed.tags), admitted.feed.tags)
-    check_period(lab, None if admitted.labels else admitted.rows.times)
-    if (label_every or 1) > 1:
-        admitted = replace(admitted, labels=admitted.column, proved_at={})
-    schedule = plan(admitted, lab, config, warnings, label_first, label_every, label_delay, label_batch)
-    left_out = Counter({STILL_HELD: len(admitted.column) - len(admitted.labels), NO_MEASUREMENT: sent - len(lab)})
-    taken = Taken(
-        tags=len(features_of(config, admitted.feed.tags)),
-        target=config.target,
-        column_labels=len(admitted.labels),
-        column_is_held=left_out[STILL_HELD] > len(admitted.labels),
-        lab_results=sent,
-        without_result_time=sum(result.result_at is None for result in lab),
+    prepared = prepare(
+        config,
+        readings,
+        lab=lab,
         label_first=label_first,
         label_every=label_every,
         label_delay=label_delay,
         label_batch=label_batch,
-        scored_from_row=schedule.scored_from,
+        learner=learner,
     )
+    return run_prepared(prepared, progress)
 
+
+def run_prepared(prepared: Prepared, progress: Progress | None = None) -> Backtest:
+    config, rows, schedule = prepared.config, prepared.rows, prepared.schedule
     strategies = [config.strategy]
     if config.strategy == BEST_MECHANISM:
-        strategies = list(make_algorithm(config, learner).mechanisms)
+        strategies = list(make_algorithm(config, prepared.learner).mechanisms)
     results = []
     for done, strategy in enumerate(strategies):
         chosen = config.model_copy(update={"strategy": strategy})
-        run = _Run(Engine(chosen, features_of(config, admitted.feed.tags), learner), admitted.rows, schedule)
+        run = _Run(Engine(chosen, prepared.features, prepared.learner), rows, schedule)
         for stop, arrivals in zip(schedule.stops, schedule.by_block(), strict=True):
             run.advance(stop, arrivals)
             if progress:
-                progress(done * len(admitted.rows) + stop, len(strategies) * len(admitted.rows))
-        course = Course(run.issued, run.notes, run.held, run.refused, run.watching.after_warming_up(), taken, left_out)
-        results.append(assemble(run.engine, run.state, admitted.rows, schedule, course, warnings))
+                progress(done * len(rows) + stop, len(strategies) * len(rows))
+        warned = run.watching.after_warming_up()
+        course = Course(run.issued, run.notes, run.held, run.refused, warned, prepared.taken, prepared.left_out)
+        results.append(assemble(run.engine, run.state, rows, schedule, course, prepared.warnings))
     return min(results, key=lambda result: result.loss)
 
 

@@ -83,10 +83,13 @@ class Backtest:
             warned[span.first : span.stop] = True
         return warned
 
+    def answers(self, baseline: str | None = None) -> Floats:
+        """What the model, or a baseline, is scored by on each row."""
+        return self._estimates if baseline is None else self.baselines[baseline]
+
     def errors(self, baseline: str | None = None) -> Floats:
         """The absolute or 0/1 error of the model, or of a baseline, on each scored row."""
-        answers = (self._estimates if baseline is None else self.baselines[baseline])[self.scored]
-        truth = self.truth[self.scored]
+        answers, truth = self.answers(baseline)[self.scored], self.truth[self.scored]
         return np.abs(answers - truth) if self.config.task == "regression" else (answers != truth).astype(np.float64)
 
     @property

@@ -80,6 +80,15 @@ class Schedule:
         ends = np.searchsorted([arrival.after for arrival in self.arrivals], self.stops, "right").tolist()
         return [self.arrivals[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
+    def thinned(self, every: int) -> "Schedule":
+        """As if, after the history, the lab had taken only one sample in `every`. All are still scored."""
+        start = int(_HISTORY_SHARE * self.stops[-1])
+        placed = sorted((sample.rows[-1], number) for number, sample in enumerate(self.truth) if sample.rows)
+        later = [number for row, number in placed if row >= start]
+        skipped = set(later) - set(later[every - 1 :: every])
+        arrivals = [arrival for arrival in self.arrivals if arrival.sample not in skipped]
+        return replace(self, arrivals=arrivals, scored_from=start)
+
     def as_finally_known(self) -> list[Arrival]:
         """The usable samples at their places in the log, each with the result that stood in the end."""
         final: dict[int, Arrival] = {}

@@ -17,6 +17,7 @@ from trimtab.base.errors import TrimtabError
 from trimtab_service.cli import backtest, backup, control, deleting, demo, design, feeds, keys, replay, serve, transfer
 from trimtab_service.cli.compare import compare
 from trimtab_service.cli.connect import connect, demo_opcua
+from trimtab_service.cli.fewer_samples import fewer_samples
 from trimtab_service.cli.notify import notify_test
 from trimtab_service.cli.options import messages
 from trimtab_service.cli.read import read
@@ -36,7 +37,7 @@ app = typer.Typer(
 
 _PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Run": (demo.demo, demo_opcua, serve.serve, serve.worker, connect, notify_test),
-    "Work with files": (read, design.rank, design.equation, backtest.backtest, compare, replay.replay),
+    "Work with files": (read, design.rank, design.equation, backtest.backtest, compare, fewer_samples, replay.replay),
     "Warnings": control.WARNING_COMMANDS,
     "Change control": control.COMMANDS,
     "Look after the data": (

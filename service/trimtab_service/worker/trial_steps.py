@@ -10,15 +10,17 @@ from trimtab.base.config import ModelConfig
 from trimtab.base.errors import Warnings
 from trimtab.design.ranking import rank_tags
 from trimtab.evaluation.backtest import Progress
+from trimtab.evaluation.sampling import USUAL_RISK, fewer_samples
 from trimtab_service.core.preview.feed_history import FeedHistory
 from trimtab_service.core.preview.survey import survey
-from trimtab_service.core.preview.trial import label_delay, try_model
+from trimtab_service.core.preview.trial import Recording, label_delay, try_model
 from trimtab_service.export.replay import by_analysis, posts
 from trimtab_service.reports.backtest import backtest_series
+from trimtab_service.reports.sampling_words import described
 from trimtab_service.worker.jobs import Send
 from trimtab_service.worker.uploads import Files, FilesOnDisk
 
-Step = Literal["read", "rank", "backtest", "feed"]
+Step = Literal["read", "rank", "backtest", "fewer-samples", "feed"]
 Say = Callable[[Mapping[str, object]], None]
 
 _PROGRESS_STEPS = 100
@@ -26,13 +28,15 @@ _PROGRESS_STEPS = 100
 
 @dataclass(frozen=True)
 class Trial:
-    source: Files | FilesOnDisk | FeedHistory
+    source: Files | FilesOnDisk | FeedHistory | Recording
+    """A recording, which is a live model's past, is only for the study of fewer samples."""
     config: ModelConfig
     from_lab: bool = False
     """Whether the target is an analysis of the lab, and not a column among the readings."""
     late: str | int | None = None
     shared: bool = False
     """Whether the history goes to a feed that other models can use, which then needs every analysis."""
+    risk: float = USUAL_RISK
 
 
 def step_as_lines(step: Step, trial: Trial, send: Send) -> None:
@@ -45,6 +49,9 @@ def step_as_lines(step: Step, trial: Trial, send: Send) -> None:
 def run_step(step: Step, trial: Trial, say: Say, on_read: Callable[[], None] = lambda: None) -> None:
     source = trial.source.loaded() if isinstance(trial.source, FilesOnDisk) else trial.source
     config, warnings = trial.config, Warnings()
+    if isinstance(source, Recording):
+        _study(trial, source, say)
+        return
     if step == "read":
         contents = source.contents(config, warnings)
         say({"type": "result", **vars(survey(contents, config.input.categories, warnings.as_list()))})
@@ -53,6 +60,9 @@ def run_step(step: Step, trial: Trial, say: Say, on_read: Callable[[], None] = l
     on_read()
     if step == "rank":
         say({"type": "result", **vars(rank_tags(config, recording.readings, lab=recording.lab))})
+        return
+    if step == "fewer-samples":
+        _study(trial, recording, say)
         return
     if step == "backtest":
         result = try_model(config, recording, trial.late, warnings.as_list(), _throttled(say))
@@ -78,6 +88,15 @@ def run_step(step: Step, trial: Trial, say: Say, on_read: Callable[[], None] = l
     for post in sent:
         say({"type": "post", **vars(post), "body": orjson.Fragment(post.body)})
     say({"type": "result"})
+
+
+def _study(trial: Trial, recording: Recording, say: Say) -> None:
+    config, readings = trial.config, recording.readings
+    delay = label_delay(trial.late, readings, config)
+    study = fewer_samples(
+        config, readings, lab=recording.lab, label_delay=delay, risk=trial.risk, progress=_throttled(say)
+    )
+    say({"type": "result", **described(study)})
 
 
 def _throttled(say: Say) -> Progress:

@@ -20,12 +20,6 @@ def described_as(kind: object) -> GetPydanticSchema:
     return GetPydanticSchema(lambda _, handler: handler.generate_schema(kind))
 
 
-class Notice(TypedDict):
-    code: str
-    message: str
-    count: int
-
-
-NoticeList = Annotated[list[errors.Notice], described_as(list[Notice])]
+NoticeList = list[errors.Notice]
 Place = str | int | None
 """An ISO time, or for a feed without times a row number."""

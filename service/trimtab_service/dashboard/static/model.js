@@ -7,6 +7,7 @@ import { askForChange } from "./change.js";
 import { fill, h } from "./dom.js";
 import { equationTab } from "./equation-tab.js";
 import { connectTab } from "./feeding.js";
+import { fewerSamplesTab } from "./fewer-samples.js";
 import { healthBadge, isRegression, modeBadge, purpose } from "./health.js";
 import { partialHistory } from "./history-load.js";
 import { labelsTab } from "./labels.js";
@@ -26,6 +27,7 @@ const TABS = new Map([
   ["warnings", ["Warnings", warningsTab]],
   ["labels", ["Labels", labelsTab]],
   ["equation", ["Equation", equationTab]],
+  ["sampling", ["Sampling", fewerSamplesTab]],
   ["versions", ["Versions", versionsTab]],
   ["challengers", ["Challengers", challengersTab]],
   ["settings", ["Settings", settingsTab]],

@@ -6,6 +6,7 @@ import { createForm } from "./create.js";
 import { fill, h } from "./dom.js";
 import { Backtests, comparison, isSame } from "./earlier-backtests.js";
 import { feedChoice } from "./feed-choice.js";
+import { studyView } from "./fewer-samples.js";
 import { plotlyLoaded } from "./plot.js";
 import { ReadSettings } from "./read-settings.js";
 import { saveReport } from "./saved-report.js";
@@ -311,7 +312,15 @@ class Wizard {
       saveReport(series, this.#files.feed ?? this.#files.data.name).catch((error) =>
         fill(outcome, banner("critical", error.message)),
       );
-    result.append(h("div.actions", button("Save the report", save)), outcome);
+    const study = async ({ target }) => {
+      target.disabled = true;
+      const plan = this.#withReading(run.design);
+      const found = await this.#try("fewer-samples", plan, "Backtesting with fewer samples…", step.work.signal, outcome);
+      if (found) fill(outcome, studyView(found, series.config));
+      target.disabled = false;
+    };
+    const actions = [button("Save the report", save), button("Could we take fewer samples?", study)];
+    result.append(h("div.actions", actions), outcome);
     const { body } = this.#begin(CREATE);
     // Once the model exists, the earlier steps no longer describe anything that can change.
     const onCreated = () => {
