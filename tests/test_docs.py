@@ -22,7 +22,7 @@ from trimtab_service.settings import Settings
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # In this order they make one session with a running service.
-WITH_SERVICE = ["quick-start.md", "feeds.md", "change-control.md", "api.md", "operations.md", "security.md"]
+WITH_SERVICE = ["quick-start.md", "feeds.md", "change-control.md", "apply.md", "api.md", "operations.md", "security.md"]
 
 
 def blocks(page, *languages):

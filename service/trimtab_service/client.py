@@ -101,13 +101,19 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def configure(self, model: str, config: Mapping[str, Any]) -> dict[str, Any]:
+    def configure(
+        self, model: str, config: Mapping[str, Any], reason: str = "", who: str | None = None
+    ) -> dict[str, Any]:
         """Create a model, or replace its configuration."""
-        return dict(self._call("PUT", _model(model), orjson.dumps(config)))
+        return dict(self._call("PUT", _model(model), orjson.dumps(config), reason=reason, who=who))
 
-    def create(self, model: str, config: Mapping[str, Any]) -> dict[str, Any]:
+    def create(self, model: str, config: Mapping[str, Any], reason: str = "", who: str | None = None) -> dict[str, Any]:
         """Create a model. It is refused if there is one of that name."""
-        return dict(self._call("PUT", _model(model), orjson.dumps(config), False, {"If-None-Match": "*"}))
+        return dict(
+            self._call(
+                "PUT", _model(model), orjson.dumps(config), False, {"If-None-Match": "*"}, reason=reason, who=who
+            )
+        )
 
     def status(self, model: str, wait: float = 0) -> dict[str, Any]:
         """With `wait`, once the worker has caught up or that many seconds have passed."""
@@ -194,9 +200,29 @@ class Client:
         """A page of a deleted model's audit log."""
         return dict(self._call("GET", f"/v1/deleted/models/{id}/audit", **query))
 
-    def configure_feed(self, feed: str, config: Mapping[str, Any]) -> dict[str, Any]:
+    def configure_feed(
+        self,
+        feed: str,
+        config: Mapping[str, Any],
+        reason: str = "",
+        who: str | None = None,
+        expect_change: int | None = None,
+    ) -> dict[str, Any]:
         """Create a feed that several models can share, or replace its configuration. `{}` is enough."""
-        return dict(self._call("PUT", _feed(feed), orjson.dumps(config)))
+        body = orjson.dumps(config)
+        # A retry of a change that was made would no longer meet its own expectation.
+        retry = expect_change is None
+        return dict(self._call("PUT", _feed(feed), body, retry, reason=reason, who=who, expect_change=expect_change))
+
+    def apply(
+        self, settings: Mapping[str, Any], reason: str = "", who: str | None = None, *, dry_run: bool = False
+    ) -> dict[str, Any]:
+        """Make the service match `{feeds, defaults, models}`, wholly or not at all. It gives the `steps` taken."""
+        return dict(self._call("POST", "/v1/apply", orjson.dumps(settings), reason=reason, who=who, dry_run=dry_run))
+
+    def settings(self, feed: str | None = None) -> dict[str, Any]:
+        """Those of every feed and model, or of one feed and its models, as `apply` takes them."""
+        return dict(self._call("GET", "/v1/settings", feed=feed))
 
     def feed_status(self, feed: str) -> dict[str, Any]:
         return dict(self._call("GET", _feed(feed)))

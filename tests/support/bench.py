@@ -45,7 +45,7 @@ class Bench:
 
     def do(self, use_case, *arguments, **expects):
         """An audited change, and the work that follows from it."""
-        self.message = use_case(self.service, self.name, *arguments, replace(TESTER, expects=Expectation(**expects)))
+        self.plan = use_case(self.service, self.name, *arguments, replace(TESTER, expects=Expectation(**expects)))
         return self.work()
 
     def configure(self, config):

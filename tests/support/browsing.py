@@ -90,7 +90,9 @@ class Visit:
         dialog = self.page.get_by_role("dialog")
         dialog.get_by_label("Reason").fill("A test")
         dialog.get_by_label("Your name").fill("Shift B")
-        with self.page.expect_response(lambda reply: reply.request.method != "GET") as answered:
+        with self.page.expect_response(
+            lambda reply: reply.request.method != "GET" and "dry_run" not in reply.url
+        ) as answered:
             dialog.get_by_label("Your name").press("Enter")
         assert answered.value.status == (refused or 200), answered.value.text()
         if refused:

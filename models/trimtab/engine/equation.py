@@ -1,5 +1,6 @@
 """A regressor as an equation in engineering units: exact for `steady`, and local gains for any other."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -19,6 +20,7 @@ from trimtab.engine.engine import Engine
 from trimtab.engine.finishing import newest_carried
 from trimtab.engine.history import Histories
 from trimtab.engine.predictor import Predictor
+from trimtab.output.output import Output
 
 GRADE_OFFSET = "GRADE_OFFSET"
 RECENT_ROWS = 600
@@ -57,7 +59,7 @@ class Equation:
     bias: float | None = None
     """The lab's, and the analyser's if there is one."""
     ramping: float | None = None
-    """What a ramp still added to the sum in the last row."""
+    """What must be added to the sum to give the last row's value, while a move of the model is being spread."""
     formula: str | None = None
     """Over real tags, and GRADE_OFFSET if there are categories."""
     spreadsheet: str | None = None
@@ -111,9 +113,18 @@ def equation_of(
         coefficients=dict(zip(layout.inputs, line.gains.tolist(), strict=True)) | shut_out,
         intercept=line.intercept - float(line.gains[: len(layout.measured)] @ origins[: len(layout.measured)]),
         bias=line.bias + output.bias,
-        ramping=output.ramp.left if output.ramp else 0.0,
+        ramping=_ramping(engine, predictor, output),
     )
     return _with_formulas(equation, engine.layout, engine.finisher.bounds)
+
+
+def _ramping(engine: Engine, predictor: Predictor, output: Output) -> float:
+    """Also of a version that has not answered a row yet, whose whole move is still to come."""
+    left = output.ramp.left if output.ramp else 0.0
+    if output.anchor is None or output.design[-len(predictor.tags) :] != predictor.tags:
+        return left
+    now = engine.finisher.stage.fitted(engine.adapter.predict(predictor.model, output.anchor).value).item()
+    return left if math.isclose(now, output.at_anchor) else left + output.at_anchor - now
 
 
 def _local_gains(predict: Callable[[Inputs], Floats], inputs: Inputs) -> Floats:

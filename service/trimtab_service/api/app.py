@@ -28,6 +28,7 @@ from trimtab_service.api.routes import (
     sampling,
     senders,
     stream,
+    unit,
     warnings,
 )
 from trimtab_service.api.waiting import Changes
@@ -70,6 +71,7 @@ def create_app(service: Service) -> FastAPI:
         data,
         feeds,
         models,
+        unit,
         deleted,
         design,
         sampling,

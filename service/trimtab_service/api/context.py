@@ -36,6 +36,7 @@ Bound = Annotated[
 Newest = Annotated[bool, Query(description="Give the newest first, instead of the oldest.")]
 Reason = Annotated[str, Query(max_length=1000, description="Why, for the audit log.")]
 Who = Annotated[str | None, Query(max_length=100, description="A person's name. The log shows it beside the key's.")]
+DryRun = Annotated[bool, Query(description="Give the reply that the change would give, and change nothing.")]
 ExpectChange = Annotated[
     int | None, Query(ge=0, lt=2**53, description="The `last_change` that you saw. If it has moved, the answer is 409.")
 ]
@@ -60,6 +61,19 @@ class Call:
 
     async def run(self, use_case: Callable[..., _Result], *arguments: Any) -> _Result:
         return await run_in_threadpool(use_case, self.shared.service, *arguments)
+
+    @property
+    def is_dry_run(self) -> bool:
+        return bool(getattr(self.connection.state, "dry_run", False))
+
+    async def change(self, use_case: Callable[..., _Result], *arguments: Any) -> _Result:
+        """`run`, for a route that `OFFERS_DRY_RUN`."""
+
+        def rehearse(service: Service) -> _Result:
+            with service.as_one(keep=False) as trial:
+                return use_case(trial, *arguments)
+
+        return await (self.run(rehearse) if self.is_dry_run else self.run(use_case, *arguments))
 
     async def reply(self, use_case: Callable[..., object], *arguments: Any) -> Response:
         return json_response(await self.run(use_case, *arguments))
@@ -105,6 +119,11 @@ def _needs(role: Role, may_create: bool = False) -> Callable[[HTTPConnection], A
     return call
 
 
+async def _note_dry_run(connection: HTTPConnection, dry_run: DryRun = False) -> None:
+    connection.state.dry_run = dry_run
+
+
+OFFERS_DRY_RUN = [Depends(_note_dry_run)]
 Reader = Annotated[Call, Depends(_needs("read"))]
 Writer = Annotated[Call, Depends(_needs("write"))]
 Admin = Annotated[Call, Depends(_needs("admin"))]

@@ -74,7 +74,11 @@ def problem_response(error: Exception) -> Response:
 
 def answer_with_problems(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
-        return problem_response(error)
+        response = problem_response(error)
+        # A dialog's dry run is refused all the while that somebody types, and a browser logs each as a fault.
+        if response.status_code in (404, 409, 410, 422) and request.headers.get("x-trimtab-preview"):
+            response.status_code = 200 if getattr(request.state, "dry_run", False) else response.status_code
+        return response
 
     for kind in (TrimtabError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, handle)

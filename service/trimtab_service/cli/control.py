@@ -40,6 +40,8 @@ def _headline(state: Mapping[str, Any]) -> None:
 def _change(url: str, model: str, route: str, reason: str, **details: Any) -> None:
     state = _request(url, "POST", model, route, {"reason": reason, "who": getpass.getuser(), **details})
     typer.echo(state["message"])
+    for change in state["plan"]["settings"]:
+        typer.echo(f"  {change['text']}")
     _headline(state)
 
 
@@ -61,6 +63,8 @@ def status(model: Model, url: Url = DEFAULT_URL) -> None:
         typer.echo(f"Learning from its history: {progress['done'] / max(progress['total'], 1):.0%} done.")
     for item in state["attention"]:
         _print_item(item)
+    for change in state.get("waiting_settings", ()):
+        typer.echo(f"Not served yet: {change['text']}")
     for message in state["information"]:
         typer.echo(f"For information: {message}")
     print_scores(state["metrics"]["recent"], state["metrics"]["recent"]["scored"], state["config"]["units"])
@@ -180,8 +184,9 @@ def add_challenger(
     url: Url = DEFAULT_URL,
 ) -> None:
     """Start a challenger. Settings that are not given are the champion's."""
-    _request(url, "PUT", model, f"/challengers/{name}", load_settings(config_file, settings), reason=reason)
-    typer.echo(f"{name} is learning from the log of {model}. Compare them with `trimtab challengers list {model}`.")
+    given = load_settings(config_file, settings)
+    state = _request(url, "PUT", model, f"/challengers/{name}", given, reason=reason, who=getpass.getuser())
+    typer.echo(f"{state['message']} Compare them with `trimtab challengers list {model}`.")
 
 
 @challengers.command("list")
@@ -211,5 +216,4 @@ def promote_challenger(
 @challengers.command("remove")
 def remove_challenger(model: Model, name: Challenger, reason: Reason = "", url: Url = DEFAULT_URL) -> None:
     """Stop a challenger."""
-    _request(url, "DELETE", model, f"/challengers/{name}", reason=reason)
-    typer.echo(f"Removed {name}.")
+    typer.echo(_request(url, "DELETE", model, f"/challengers/{name}", reason=reason, who=getpass.getuser())["message"])

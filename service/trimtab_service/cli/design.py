@@ -112,4 +112,6 @@ def _print_equation(found: "Equation") -> None:
             f"Intercept: {found.intercept:.6g}\nBias: {found.bias:.4g}\nFormula: {found.formula}",
             f"Spreadsheet, with {', '.join(found.columns or ())} from column A on: {found.spreadsheet}",
         ]
+    if found.ramping:
+        lines.append(f"A ramp is running. In the last row it added {found.ramping:.4g} to the formula's sum.")
     typer.echo("\n".join(lines))

@@ -2,7 +2,7 @@
 
 import getpass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,14 +16,17 @@ File = Annotated[Path | None, typer.Option(exists=True, dir_okay=False)]
 
 
 @app.command()
-def configure(feed: Feed, config_file: ConfigFile = None, settings: Settings = None, url: Url = DEFAULT_URL) -> None:
+def configure(
+    feed: Feed, config_file: ConfigFile = None, settings: Settings = None, reason: Reason = "", url: Url = DEFAULT_URL
+) -> None:
     """Create a feed, or change its settings. Those that are not given stay as they are."""
     from trimtab_service.client import Client
 
     with Client(url, patience=0) as client:
-        known = next((each["config"] for each in client.feeds() if each["name"] == feed), None)
-        client.configure_feed(feed, load_settings(config_file, settings, known or {}))
-    typer.echo(f"{'Created' if known is None else 'Configured'} {feed}. A model reads it with the setting feed={feed}.")
+        known: dict[str, Any] = next((each for each in client.feeds() if each["name"] == feed), {})
+        config = load_settings(config_file, settings, known.get("config"))
+        state = client.configure_feed(feed, config, reason, getpass.getuser(), known.get("last_change"))
+    typer.echo(state["message"] if known else f"Created {feed}. A model reads it with the setting feed={feed}.")
 
 
 @app.command("list")

@@ -14,7 +14,20 @@ import typer
 from rich.markup import escape
 
 from trimtab.base.errors import TrimtabError
-from trimtab_service.cli import backtest, backup, control, deleting, demo, design, feeds, keys, replay, serve, transfer
+from trimtab_service.cli import (
+    backtest,
+    backup,
+    control,
+    deleting,
+    demo,
+    design,
+    feeds,
+    keys,
+    replay,
+    serve,
+    transfer,
+    unit,
+)
 from trimtab_service.cli.compare import compare
 from trimtab_service.cli.connect import connect, demo_opcua
 from trimtab_service.cli.fewer_samples import fewer_samples
@@ -39,7 +52,7 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Run": (demo.demo, demo_opcua, serve.serve, serve.worker, connect, notify_test),
     "Work with files": (read, design.rank, design.equation, backtest.backtest, compare, fewer_samples, replay.replay),
     "Warnings": control.WARNING_COMMANDS,
-    "Change control": control.COMMANDS,
+    "Change control": (unit.apply, unit.dump, *control.COMMANDS),
     "Look after the data": (
         backup.backup,
         backup.restore,

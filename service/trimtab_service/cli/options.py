@@ -1,7 +1,9 @@
 """What several commands share: settings, input files, warnings and progress."""
 
+import codecs
 import copy
 import json
+import math
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -45,20 +47,32 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 _TEXT_KEYS = {"target", "units", "labels.analysis", "labels.sample_point", "labels.dead_time", "labels.window"}
 
 
+def read_settings(file: Path) -> dict[str, Any]:
+    """JSON, or by its name TOML. TOML has no null, so there `inf` and `-inf` leave a side of a range open."""
+    try:
+        data = file.read_bytes()
+        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        given = tomllib.loads(text, parse_float=_open_side) if file.suffix.lower() == ".toml" else json.loads(text)
+    except UnicodeDecodeError:
+        raise ConfigError(f"{file.name} cannot be read as a configuration. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{file.name} cannot be read as a configuration: {error}") from None
+    if not isinstance(given, dict):
+        raise ConfigError(f'{file.name} must hold one object, such as {{"task": "regression"}}.')
+    return given
+
+
+def _open_side(text: str) -> float | None:
+    if math.isnan(number := float(text)):
+        raise ValueError("nan is no setting")
+    return None if math.isinf(number) else number
+
+
 def load_settings(
     file: Path | None, settings: Sequence[str] | None, base: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """`base`, with a configuration file on top, and `--set` on top of that. It is not yet validated."""
-    given: Any = {}
-    if file is not None:
-        try:
-            text = file.read_text("utf-8-sig")
-            given = tomllib.loads(text) if file.suffix.lower() == ".toml" else json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise ConfigError(f"{file.name} cannot be read as a configuration: {error}") from None
-        if not isinstance(given, dict):
-            raise ConfigError(f'{file.name} must hold one object, such as {{"task": "regression"}}.')
-    given = copy.deepcopy(layered(base or {}, given))
+    given: Any = copy.deepcopy(layered(base or {}, {} if file is None else read_settings(file)))
     for setting in settings or ():
         key, equals, text = setting.partition("=")
         if not equals:

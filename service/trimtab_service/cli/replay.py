@@ -1,5 +1,6 @@
 """`trimtab replay`: feed a running service from files."""
 
+import getpass
 from typing import Annotated
 
 import typer
@@ -20,6 +21,7 @@ def replay(
     settings: Settings = None,
     chunk: Annotated[int | None, typer.Option(min=1, help="Rows in a request.", show_default="a batch or more")] = None,
     label_delay: Annotated[int, typer.Option(min=0, help="Send each label this many rows late.")] = 0,
+    reason: Annotated[str, typer.Option(help="Why the model is created, for its audit log.")] = "",
 ) -> None:
     """Feed a file to a running service in time order, letting it learn between requests. Safe to run again."""
     from trimtab_service.cli.replay_settings import replayed
@@ -35,7 +37,7 @@ def replay(
     warnings = Warnings()
     with Client(url) as client, options.progress_bar(f"Replaying {file.name}") as progress:
         if found.to_create is not None:
-            client.create(model, found.to_create)
+            client.create(model, found.to_create, reason, getpass.getuser())
         status = client.status(model)
         sent_as = config.model_copy(update={"target": found.reading.target})
         for post in posts(readings, results, sent_as, chunk, label_delay, zoned=memory.zoned is not False):

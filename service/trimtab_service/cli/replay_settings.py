@@ -45,6 +45,6 @@ def replayed(client: Client, model: str, file: Path | None, settings: Sequence[s
     if known is not None and (changes := differences(validated(ModelConfig, known), config)):
         raise ConfigError(
             f"{model} exists, and differs from these settings in {', '.join(changes)}. A replay never changes a "
-            "model's settings, so nothing was sent. Leave them out, or change the model first."
+            "model's settings, so nothing was sent. Leave them out, or change the model with `trimtab apply`."
         )
     return Replayed(config=config, reading=reading, to_create=to_create)

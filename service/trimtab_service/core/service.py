@@ -1,8 +1,9 @@
 """What every use case needs."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trimtab_service.settings import Settings
@@ -27,6 +28,8 @@ class Service:
     """Told a model's id after each commit, and whether the worker should hurry. They must not block."""
     nudgers: list[Callable[[int, bool], None]] = field(default_factory=list)
     """Told likewise when somebody looks at a model whose rows the worker has put off."""
+    deferred: list[Callable[["Service"], object]] | None = None
+    """Within `as_one`: what is to be done once that has committed."""
 
     @classmethod
     def open(cls, settings: Settings, migrate: bool = True) -> "Service":
@@ -40,7 +43,29 @@ class Service:
     def close(self) -> None:
         self.db.close()
 
+    @contextmanager
+    def as_one(self, keep: bool = True) -> Iterator["Service"]:
+        """For use cases that must all happen, or none. Without `keep` it is a dry run: they say what they would do."""
+        deferred: list[Callable[[Service], object]] = []
+        with self.db.as_one(keep) as db:
+            # Nothing that might be rolled back may reach this process's memory, or its listeners.
+            yield replace(
+                self, db=db, loaded=MemoryBudget(self.settings.cache_mb * 2**20), nudgers=[], deferred=deferred
+            )
+        for action in deferred if keep else ():
+            self.once_committed(action)
+
+    def once_committed(self, action: Callable[["Service"], object]) -> None:
+        """Called after a transaction, which may be a part of a larger one."""
+        if self.deferred is None:
+            action(self)
+        else:
+            self.deferred.append(action)
+
     def changed(self, model_id: int, urgent: bool) -> None:
+        if self.deferred is not None:
+            self.deferred.append(lambda service: service.changed(model_id, urgent))
+            return
         for listener in self.listeners:
             listener(model_id, urgent)
 

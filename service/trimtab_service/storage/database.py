@@ -142,6 +142,14 @@ class Database:
             self.end_stalled()
             raise
 
+    @contextmanager
+    def as_one(self, keep: bool) -> Iterator["Database"]:
+        """A database whose reads and writes are all one transaction. Unless it is to `keep`, that is rolled back."""
+        with self.write(long=True) as connection:
+            yield _OneTransaction(self, connection)
+            if not keep:
+                connection.rollback()
+
     def end_stalled(self) -> None:
         """End the writers that have stopped halfway through a statement, which PostgreSQL's own timeouts miss."""
         if not self.sqlite:
@@ -181,6 +189,20 @@ class Database:
     def close(self) -> None:
         self._reader.dispose()
         self._writer.dispose()
+
+
+class _OneTransaction(Database):
+    def __init__(self, whole: Database, connection: Connection) -> None:
+        vars(self).update(vars(whole))
+        self._connection = connection
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        yield self._connection
+
+    @contextmanager
+    def write(self, long: bool = False) -> Iterator[Connection]:
+        yield self._connection
 
 
 @contextmanager

@@ -95,6 +95,12 @@ def by_place(
     return sql.read(connection, StoredLabel, _LATER_BY_PLACE, **bound)
 
 
+def count_matched(connection: Connection, model: int, after: int = 0, low: int = -sql.FAR, high: int = sql.FAR) -> int:
+    """After a place in the log, and with rows that reach into a span of places."""
+    which = labels.c.outcome == MATCHED, labels.c.seq > after, labels.c.place >= low, labels.c.first_place <= high
+    return connection.execute(select(func.count()).where(labels.c.model_id == model, *which)).scalar_one()
+
+
 def touching(connection: Connection, model: int, low: int, high: int) -> list[StoredLabel]:
     """Those whose rows reach into a span of places, whatever became of them, in the order of the log."""
     within = _OF_MODEL.where(labels.c.place >= low, labels.c.first_place <= high).order_by(labels.c.seq)

@@ -66,6 +66,10 @@ class FeedStats(RowStats):
     """What deliveries have proved about how they are written, such as their date order."""
     repeated_hour: dict[str, Any] | None = None
     """What came when the clocks last went back, for some days after."""
+    last_change: int = 0
+    """How often a person has changed a shared feed's settings."""
+    changed_by: str = ""
+    """Who did last, and what they changed."""
     unnamed_analysis: str | None = None
     """What lab results without an analysis have been taken as."""
     amended: list[list[int]] = field(default_factory=list)
@@ -184,6 +188,10 @@ class ModelStats(RowStats):
     """While the model works through its feed's history: how many of the feed's lab results it has had."""
     last_change: int = 0
     """The audit entry of the last change that a person made."""
+    handled: dict[str, int] = field(default_factory=dict)
+    """For each warning's key, the audit entry by which a person last acknowledged, shelved or unshelved it."""
+    served_from: int = 0
+    """The first row that the served version has answered."""
     outdated: str | None = None
     """What the served version has learned that no longer stands."""
     learned_format: int = LEARNED_FORMAT
@@ -200,6 +208,11 @@ class ModelStats(RowStats):
     warnings: dict[str, OpenWarning] = field(default_factory=dict)
     shelves: dict[str, Shelf] = field(default_factory=dict)
     """These two are by the warning's key."""
+
+    @property
+    def last_decision(self) -> int:
+        """What a person who looks now has seen."""
+        return max([self.last_change, *self.handled.values()])
 
     def __post_init__(self) -> None:
         if isinstance(self.baselines, dict):

@@ -96,7 +96,7 @@ def test_retests_and_exclusions_hold_across_a_rollback_or_the_model_says_that_th
     if frozen:
         model.do(freeze)
     status = model.do(roll_back, 4)
-    assert "was made before a" in model.message
+    assert "was made before a" in model.plan.message
     if frozen:
         assert ("outdated_version" in codes(status), model.ask(PROBE)) == (True, before)
         status = model.do(resume)
@@ -134,7 +134,7 @@ def test_a_promotion_says_what_it_changed_and_removed_and_a_retry_does_not_swap_
         {"strategy": {"from": "SAM2", "to": "SAM1"}},
         "xvselect",
     )
-    assert "'previous' was removed" in model.message
+    assert "'previous' is removed" in model.plan.message
     model.do(promote_challenger, "previous", last_change=seen["last_change"])
     for expects in ({"last_change": seen["last_change"]}, {"version": seen["version"]}):
         with pytest.raises(ConflictError, match="nothing was done"):

@@ -1,13 +1,14 @@
 """Change control. Every change is audited, and answers with the model's status."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
 
-from trimtab.base.config import NAME_PATTERN, validated
+from trimtab.base.config import NAME_PATTERN
+from trimtab_service.api.changing import documented_change, make_change, read_change
 from trimtab_service.api.context import (
+    OFFERS_DRY_RUN,
     Admin,
     Call,
     ExpectChange,
@@ -17,7 +18,6 @@ from trimtab_service.api.context import (
     Reason,
     Who,
     Writer,
-    json_response,
 )
 from trimtab_service.api.openapi import json_body
 from trimtab_service.api.schemas import Change, LabelsChange, SpanChange, VersionChange
@@ -26,26 +26,10 @@ from trimtab_service.core.log.journal import Actor, Expectation
 from trimtab_service.core.log.spans import Span
 from trimtab_service.core.models import challengers, exclusions, releasing, rollback
 from trimtab_service.core.queries import comparison
-from trimtab_service.core.queries.status import model_status
 from trimtab_service.core.shapes.status import ModelStatus
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["Change control"])
-_Change = TypeVar("_Change", bound=Change)
 _Challenger = Annotated[str, Path(pattern=NAME_PATTERN, examples=["sable"])]
-
-
-def documented_change(shape: type[Change], **example: object) -> dict[str, Any]:
-    return {"response_model": ModelStatus, "openapi_extra": json_body(shape, example=example)}
-
-
-async def read_change(call: Call, shape: type[_Change]) -> tuple[_Change, Actor]:
-    change = validated(shape, await call.json_body(), "body")
-    return change, replace(call.actor(change.reason, change.who), expects=Expectation(**dict(change.expect)))
-
-
-async def make_change(call: Call, use_case: Callable[..., str], name: str, *arguments: object) -> Response:
-    message = await call.run(use_case, name, *arguments)
-    return json_response({**await call.run(model_status, name), "message": message})
 
 
 async def _expecting_version(call: Call) -> Actor:
@@ -140,6 +124,7 @@ async def list_challengers(name: ModelName, call: Reader) -> Response:
 @router.put(
     "/challengers/{challenger}",
     response_model=ModelStatus,
+    dependencies=OFFERS_DRY_RUN,
     openapi_extra=json_body(None, another_algorithm={"algorithm": "sable"}),
 )
 async def put_challenger(
@@ -155,7 +140,7 @@ async def put_challenger(
     return await make_change(call, challengers.put_challenger, name, challenger, await call.json_body(), actor)
 
 
-@router.delete("/challengers/{challenger}", response_model=ModelStatus)
+@router.delete("/challengers/{challenger}", response_model=ModelStatus, dependencies=OFFERS_DRY_RUN)
 async def remove_challenger(
     name: ModelName,
     challenger: _Challenger,

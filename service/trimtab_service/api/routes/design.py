@@ -10,11 +10,14 @@ from trimtab.base.config import ModelConfig
 from trimtab.design.ranking import Ranking
 from trimtab.engine.equation import Equation
 from trimtab_service.api.capacity import SizeLimit
-from trimtab_service.api.context import Admin, Bound, Call, FeedName, ModelName, Reader, Reason, Who, json_response
+from trimtab_service.api.changing import make_change
+from trimtab_service.api.context import OFFERS_DRY_RUN, Admin, Bound, Call, FeedName, ModelName, Reader, Reason, Who
 from trimtab_service.api.openapi import json_body
+from trimtab_service.core.log.journal import ChangePlan
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.log.spans import Span
 from trimtab_service.core.queries import design, status
+from trimtab_service.core.service import Service
 from trimtab_service.core.shapes.status import ModelStatus
 from trimtab_service.core.transfer import exporting, importing, package
 from trimtab_service.reports.period_page import REPORT_HEADERS, period_page
@@ -67,15 +70,24 @@ async def export_model(name: ModelName, call: Admin) -> Response:
     return Response(file, media_type=_BYTES, headers={"Content-Disposition": f'attachment; filename="{name}.trimtab"'})
 
 
-@router.post("/models/{name}/import", status_code=201, response_model=ModelStatus, openapi_extra={"requestBody": _FILE})
+@router.post(
+    "/models/{name}/import",
+    status_code=201,
+    response_model=ModelStatus,
+    dependencies=OFFERS_DRY_RUN,
+    openapi_extra={"requestBody": _FILE},
+)
 async def import_model(
     name: ModelName, call: Admin, request: Request, reason: Reason = "", who: Who = None
 ) -> Response:
     """Create a model from an exported file. Nothing in the file is unpickled or run."""
+
+    def create(service: Service, name: str, file: bytes) -> ChangePlan:
+        return ChangePlan(importing.import_model(service, name, file, call.actor(reason, who)), is_new=True)
+
     async with call.shared.capacity.body(request, SizeLimit(package.MAX_BYTES, "The model's file")) as body:
         file = await run_in_threadpool(vetted, body, importing.check_readable)
-        message = await call.run(importing.import_model, name, file, call.actor(reason, who))
-    return json_response({**await call.run(status.model_status, name), "message": message}, 201)
+        return await make_change(call, create, name, file)
 
 
 async def _caught_up(call: Call, name: str) -> None:

@@ -5,7 +5,17 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Request, Response
 
 from trimtab_service.api import posting, schemas
-from trimtab_service.api.context import Admin, FeedName, Reader, Reason, Who, json_response
+from trimtab_service.api.changing import make_change
+from trimtab_service.api.context import (
+    OFFERS_DRY_RUN,
+    Admin,
+    ExpectChange,
+    FeedName,
+    Reader,
+    Reason,
+    Who,
+    json_response,
+)
 from trimtab_service.api.openapi import BATCH_BODY, LABELS_BODY, json_body
 from trimtab_service.api.sending import answer_batch, sender_of, writer
 from trimtab_service.core.admin import feeds
@@ -40,17 +50,24 @@ async def every_feed(call: Reader) -> Response:
     return json_response({"feeds": await call.run(list_feeds, call.caller.sees_feed)})
 
 
-@router.put("/{feed}", response_model=FeedStatus, responses={201: {"model": FeedStatus}}, openapi_extra=_CONFIGURATIONS)
+@router.put(
+    "/{feed}",
+    response_model=FeedStatus,
+    responses={201: {"model": FeedStatus}},
+    dependencies=OFFERS_DRY_RUN,
+    openapi_extra=_CONFIGURATIONS,
+)
 async def put_feed(
     feed: FeedName,
     call: Admin,
     reason: Reason = "",
     who: Who = None,
+    expect_change: ExpectChange = None,
     if_none_match: Annotated[str | None, Header(description="`*` refuses to change a feed that exists.")] = None,
 ) -> Response:
     """Create a feed, or replace its configuration."""
-    new = await call.run(feeds.put_feed, feed, await call.json_body(), call.actor(reason, who), if_none_match == "*")
-    return json_response(await call.run(feed_status, feed), 201 if new else 200)
+    given, actor = await call.json_body(), call.actor(reason, who, expect_change)
+    return await make_change(call, feeds.put_feed, feed, given, actor, if_none_match == "*", status=feed_status)
 
 
 @router.get("/{feed}", response_model=FeedStatus)

@@ -7,7 +7,9 @@ from fastapi import APIRouter, Header, Query, Response
 
 from trimtab.base.config import ModelConfig
 from trimtab_service.api import schemas
+from trimtab_service.api.changing import make_change
 from trimtab_service.api.context import (
+    OFFERS_DRY_RUN,
     Bound,
     Creator,
     ExpectChange,
@@ -53,6 +55,7 @@ async def list_models(call: Reader) -> Response:
     "/{name}",
     response_model=ModelStatus,
     responses={201: {"model": ModelStatus}},
+    dependencies=OFFERS_DRY_RUN,
     openapi_extra=_CONFIGURATIONS,
 )
 async def put_model(
@@ -68,8 +71,7 @@ async def put_model(
     given, actor = await call.json_body(), call.actor(reason, who, expect_change)
     await call.run(require_may_configure, call.caller, name, given.get("feed"))
     only_new = if_none_match == "*" or not call.caller.sees(name)
-    new = await call.run(configure.put_model, name, given, actor, only_new, label_delay)
-    return json_response(await call.run(status.model_status, name), 201 if new else 200)
+    return await make_change(call, configure.put_model, name, given, actor, only_new, label_delay)
 
 
 @router.get("/{name}", response_model=ModelStatus)

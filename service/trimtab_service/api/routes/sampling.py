@@ -1,5 +1,6 @@
 """Could the lab take fewer samples?"""
 
+from functools import partial
 from typing import Annotated, Any
 
 import orjson
@@ -10,7 +11,7 @@ from trimtab.evaluation.sampling import USUAL_RISK
 from trimtab_service.api.context import ModelName, Reader, json_response
 from trimtab_service.core.preview.model_history import model_history
 from trimtab_service.reports.sampling_words import DescribedStudy
-from trimtab_service.worker.trial_steps import Trial
+from trimtab_service.worker.trial_steps import Trial, step_as_lines
 
 router = APIRouter(prefix="/v1/models", tags=["Design"])
 _RISK = "The share of the product that may lie beyond a limit in `spec`."
@@ -30,7 +31,7 @@ async def fewer_samples(
     with call.shared.capacity.trials.one():
         recording, config, usual_delay = await call.run(model_history, name)
         given = Trial(recording, config, late=usual_delay if label_delay is None else label_delay, risk=risk)
-        with call.shared.trials.running("fewer-samples", given) as running:
-            while not await request.is_disconnected() and (line := await run_in_threadpool(running.next_line)):
+        with call.shared.jobs.running(partial(step_as_lines, "fewer-samples", given)) as job:
+            while not await request.is_disconnected() and (line := await run_in_threadpool(job.receive)) is not None:
                 last = orjson.loads(line) if line.strip() else last
     return json_response({key: value for key, value in last.items() if key != "type"})

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Response
 from pydantic import Field, StringConstraints
 
 from trimtab.base.config import Duration
+from trimtab_service.api.changing import documented_change, make_change, read_change
 from trimtab_service.api.context import ModelName, Writer
-from trimtab_service.api.routes.control import documented_change, make_change, read_change
 from trimtab_service.api.schemas import Change
 from trimtab_service.core.warnings import handling
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from trimtab_service.core.admin.feeds import check_feed_expectation
 from trimtab_service.core.admin.keys import Caller
 from trimtab_service.core.errors import ConflictError, ExpiredError, ForbiddenError, NotFoundError
 from trimtab_service.core.feeds.config import parse_feed_config, reading_by
@@ -65,7 +66,8 @@ def delete_model(service: Service, name: str, actor: Actor) -> None:
     model, _, feed = look_up(service, name)
     with service.db.write(long=True) as connection:
         put_model_away(connection, model, actor, service.now())
-    logger.info("Deleted a model", extra={"model": name, "feed": feed.name, "who": actor.name})
+    facts = {"model": name, "feed": feed.name, "who": actor.name}
+    service.once_committed(lambda _: logger.info("Deleted a model", extra=facts))
     service.loaded.drop(("served", model.id))
     service.changed(model.id, False)
 
@@ -73,7 +75,7 @@ def delete_model(service: Service, name: str, actor: Actor) -> None:
 def delete_feed(service: Service, name: str, actor: Actor) -> None:
     with service.db.write(long=True) as connection:
         put_feed_away(connection, find_feed(connection, name), actor, service.now())
-    logger.info("Deleted a feed", extra={"feed": name, "who": actor.name})
+    service.once_committed(lambda _: logger.info("Deleted a feed", extra={"feed": name, "who": actor.name}))
 
 
 def put_model_away(connection: Connection, model: Model, actor: Actor, now: int) -> None:
@@ -90,7 +92,7 @@ def put_model_away(connection: Connection, model: Model, actor: Actor, now: int)
 
 
 def put_feed_away(connection: Connection, feed: Feed, actor: Actor, now: int) -> None:
-    lock_feed(connection, feed.id)
+    check_feed_expectation(lock_feed(connection, feed.id)[0], actor)
     if readers := feeds.model_names(connection, feed.id):
         raise ConflictError(f"These models read the feed, so delete them first: {', '.join(readers)}.")
     deletions.delete_feed(connection, feed.id, _deletion(connection, actor, now, None))
@@ -130,7 +132,7 @@ def undelete_model(service: Service, wanted: Wanted, caller: Caller, actor: Acto
         save([locked])
     announce(service, [locked])
     if locked.model.stats.adopted_results is not None:
-        take_history(service, locked.model.id, feed.id)
+        service.once_committed(lambda service: take_history(service, locked.model.id, feed.id))
     return message
 
 

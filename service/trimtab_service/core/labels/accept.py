@@ -1,7 +1,6 @@
 """Take the labels that are sent to one model."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from typing_extensions import TypedDict
 
@@ -26,10 +25,6 @@ class LabelsReply(TypedDict):
     warnings: NoticeList
 
 
-class _DryRunEnds(Exception):
-    """Raised to roll the transaction back."""
-
-
 def accept_labels(
     service: Service,
     model: Model,
@@ -41,7 +36,11 @@ def accept_labels(
     bookmark: Bookmark | None = None,
 ) -> LabelsReply:
     """`model` is as it was when the upload was read. A dry run gives the same reply, and stores nothing."""
-    with suppress(_DryRunEnds), changing(service, model.id, long=long) as locked:
+    if dry_run:
+        warnings.add("dry_run", "This was a dry run, so nothing was stored.")
+        with service.as_one(keep=False) as trial:
+            return accept_labels(trial, model, upload, warnings, long, author)
+    with changing(service, model.id, long=long) as locked:
         if locked.config.task != model.settings.task:
             raise OutdatedError("The model's task has just changed. Send the labels again.")
         locked.refuse_if_behind(service)
@@ -51,9 +50,6 @@ def accept_labels(
         if upload.batch_id is not None:
             results = _of_batch(locked, upload.batch_id, upload.values or [], upload.skipped)
         accepted = file_labels(locked, results, warnings)
-        if dry_run:
-            warnings.add("dry_run", "This was a dry run, so nothing was stored.")
-            raise _DryRunEnds
     return {"accepted": accepted, "warnings": warnings.as_list()}
 
 

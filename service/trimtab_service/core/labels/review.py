@@ -9,7 +9,8 @@ from trimtab_service.core.errors import ConflictError, NotFoundError
 from trimtab_service.core.labels.filing import filing_of
 from trimtab_service.core.labels.outcomes import outcomes_of
 from trimtab_service.core.labels.taking import as_written, release_lines, where
-from trimtab_service.core.log.journal import Actor, Expectation
+from trimtab_service.core.log.effects import relearning, waiting
+from trimtab_service.core.log.journal import Actor, ChangePlan, Expectation
 from trimtab_service.core.log.locking import LockedModel, controlled
 from trimtab_service.core.service import Service
 from trimtab_service.storage import labels
@@ -23,25 +24,30 @@ def can_decide(label: StoredLabel, release: bool) -> bool:
     return label.outcome in (MATCHED, DISCARDED, *SET_ASIDE) if release else label.value is not None
 
 
-def review_label(service: Service, name: str, label_id: int, release: bool, actor: Actor) -> str:
+def review_label(service: Service, name: str, label_id: int, release: bool, actor: Actor) -> ChangePlan:
     return review_labels(service, name, {label_id: actor.expects}, release, actor)
 
 
-def review_labels(service: Service, name: str, seen: Mapping[int, Expectation], release: bool, actor: Actor) -> str:
+def review_labels(
+    service: Service, name: str, seen: Mapping[int, Expectation], release: bool, actor: Actor
+) -> ChangePlan:
     """Release labels, so that they are learned; or discard them, so that they are unlearned. All, or none."""
     action, done = ("release", "Released") if release else ("discard", "Discarded")
     with controlled(service, name, actor) as locked:
         chosen = [label for label in _checked(locked, seen, release) if not _is_so_already(label, release)]
         if not chosen:
-            which = f"Label {next(iter(seen))} was" if len(seen) == 1 else "These labels were"
-            return f"{which} {done.lower()} already."
+            which = f"Label {next(iter(seen))} is" if len(seen) == 1 else "These labels are"
+            return ChangePlan.nothing(f"{which} {done.lower()} already.")
         locked.author = actor.name
         _decide(locked, chosen, release)
+        them = "it" if len(chosen) == 1 else "them"
+        effect = f"learns from {them}." if release else f"never learns from {them}, unless you release {them} later."
+        effects = [f"The model {effect}", *(relearning(locked) or [waiting(locked.model) if release else ""])]
         if len(chosen) > 1:
-            message = f"{done} {len(chosen):,} labels."
-            return locked.journal.audit(actor, action, message, labels=[label.id for label in chosen])
-        message = f"{done} the label {as_written(chosen[0].result)} of {where(chosen[0].result)}."
-        return locked.journal.audit(actor, action, message, label=chosen[0].id)
+            plan = ChangePlan(f"{done} {len(chosen):,} labels.", effects)
+            return locked.journal.enact(actor, action, plan, labels=[label.id for label in chosen])
+        plan = ChangePlan(f"{done} the label {as_written(chosen[0].result)} of {where(chosen[0].result)}.", effects)
+        return locked.journal.enact(actor, action, plan, label=chosen[0].id)
 
 
 def _decide(locked: LockedModel, chosen: Sequence[StoredLabel], release: bool) -> None:

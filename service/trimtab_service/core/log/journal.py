@@ -1,9 +1,13 @@
 """A model's histories: what it did, and the audit trail of what people did to it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from trimtab.base.adapter import Note
+from trimtab.base.config.changes import Changes
 from trimtab.base.readings import Label
+from trimtab_service.core.shapes.plans import ShownPlan, listed
 from trimtab_service.storage.records import Entry, Model
 from trimtab_service.times import iso_time
 
@@ -26,6 +30,30 @@ class Actor:
     name: str
     reason: str
     expects: Expectation = Expectation()
+
+
+@dataclass(frozen=True)
+class ChangePlan:
+    """What a change does. The change itself says so, and a dry run is the same change rolled back."""
+
+    done: str
+    effects: Sequence[str] = ()
+    """In the present tense, so that they read as well before the change as after it. An empty one says nothing."""
+    changes: Changes = field(default_factory=dict)
+    is_new: bool = False
+    """Whether it creates a model or a feed."""
+
+    @classmethod
+    def nothing(cls, why: str) -> "ChangePlan":
+        return cls("Nothing changed.", [why])
+
+    @property
+    def message(self) -> str:
+        return " ".join(filter(None, (self.done, *self.effects)))
+
+    @property
+    def shown(self) -> ShownPlan:
+        return ShownPlan(settings=listed(self.changes), effects=list(filter(None, self.effects)))
 
 
 class Journal:
@@ -66,3 +94,8 @@ class Journal:
         if is_change:
             self._model.stats.last_change = entry
         return message
+
+    def enact(self, actor: Actor, action: str, plan: ChangePlan, **details: Any) -> ChangePlan:
+        """Audit a change in the words of its plan."""
+        self.audit(actor, action, plan.message, **details, **({"changes": plan.changes} if plan.changes else {}))
+        return plan

@@ -91,10 +91,12 @@ def controlled(service: Service, name: str, actor: Actor) -> Iterator[LockedMode
         yield locked
 
 
-def check_expectation(locked: LockedModel, expects: Expectation) -> None:
-    model = locked.model
-    if expects.last_change not in (None, model.stats.last_change):
-        entries = histories.page(locked.connection, model.id, model.stats.last_change - 1, 1, stream="audit")
+def check_expectation(locked: LockedModel, expects: Expectation, warning: str | None = None) -> None:
+    """The handling of a warning puts only decisions on that same `warning` out of date."""
+    model, stats = locked.model, locked.model.stats
+    relevant = max(stats.last_change, stats.handled.get(warning or "", 0))
+    if expects.last_change is not None and not relevant <= expects.last_change <= stats.last_decision:
+        entries = histories.page(locked.connection, model.id, relevant - 1, 1, stream="audit")
         last = "".join(f" The last change was by {entry.data['who']}: {entry.data['message']}" for entry in entries)
         raise ConflictError(f"The model has changed since you looked, so nothing was done.{last}")
     if expects.version not in (None, model.version):

@@ -30,6 +30,8 @@ class LogWriter:
         self.urgent = False
         """Whether the worker should be woken, instead of waiting for its next sweep."""
         self.unsaved: list[Stretch] = []
+        self.redoes = False
+        """Whether this transaction has logged that something must be learned again."""
 
     def next_seq(self) -> int:
         """For an event that the worker should take at once."""
@@ -42,6 +44,7 @@ class LogWriter:
         self, reason: str, redo_from: int | None = None, lane: int | None = None, places: Iterable[int] = ()
     ) -> None:
         """Log that what was learned from `redo_from` on, and the scores at `places`, no longer stand."""
+        self.redoes |= redo_from is not None
         if reason == LATE_UNLABELLED:
             # A slow source may amend rows with every request.
             self._model.head += 1

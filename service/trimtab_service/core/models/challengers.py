@@ -6,11 +6,12 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from trimtab.base.config import ModelConfig
+from trimtab.base.config.changes import differences
 from trimtab.base.errors import ConfigError
 from trimtab.engine.assembly import own_defaults, resolve
 from trimtab.feed.intake import features_of, used_tags
 from trimtab_service.core.errors import ConflictError, NotFoundError
-from trimtab_service.core.log.journal import Actor
+from trimtab_service.core.log.journal import Actor, ChangePlan
 from trimtab_service.core.log.lanes import LEARNING_KEYS, Lanes, learning_settings, with_settings
 from trimtab_service.core.log.locking import LockedModel, controlled
 from trimtab_service.core.log.writer import NUDGE
@@ -30,14 +31,16 @@ _GIVEN_WHOLE = {"derived", "analyser"}
 _REIGNS_KEPT = 10
 
 
-def put_challenger(service: Service, name: str, challenger: str, given: Mapping[str, JsonValue], actor: Actor) -> str:
+def put_challenger(
+    service: Service, name: str, challenger: str, given: Mapping[str, JsonValue], actor: Actor
+) -> ChangePlan:
     """Settings that are not given are the champion's. It starts by replaying the model's log."""
     with controlled(service, name, actor) as locked:
         model, settings = locked.model, _settings(locked, given)
         others = Lanes.of(locked.connection, model.id).challengers
         if (known := others.pop(challenger, None)) is not None:
             if known.settings == settings:
-                return f"The challenger {challenger!r} has these settings already."
+                return ChangePlan.nothing(f"The challenger {challenger!r} has these settings already.")
             lanes.remove(locked.connection, known.id)
         if len(others) >= MAX_CHALLENGERS:
             raise ConflictError(f"A model can have {MAX_CHALLENGERS} challengers. Remove one first.")
@@ -52,19 +55,29 @@ def put_challenger(service: Service, name: str, challenger: str, given: Mapping[
             revised_through=model.head,
         )
         lanes.add(locked.connection, lane)
-        return locked.journal.audit(
-            actor, "add_challenger", f"Started the challenger {challenger!r}.", settings=dict(given)
-        )
+        changes = differences(locked.config, with_settings(locked.config, settings))
+        effects = [
+            "It takes the place of the challenger of that name." if known else "",
+            "" if changes else "It has the same settings as the champion.",
+            "It learns from the model's history, and then follows the feed. What is served does not change.",
+        ]
+        plan = ChangePlan(f"Started the challenger {challenger!r}.", effects, changes)
+        # The model's own settings have not changed, so the log must not list these as if they had.
+        locked.journal.audit(actor, "add_challenger", plan.message, settings=dict(given))
+        return plan
 
 
-def remove_challenger(service: Service, name: str, challenger: str, actor: Actor) -> str:
+def remove_challenger(service: Service, name: str, challenger: str, actor: Actor) -> ChangePlan:
     with controlled(service, name, actor) as locked:
         lanes.remove(locked.connection, _find(Lanes.of(locked.connection, locked.model.id), challenger).id)
         locked.log.revise(NUDGE)
-        return locked.journal.audit(actor, "remove_challenger", f"Removed the challenger {challenger!r}.")
+        effects = ["It stops, and what it has learned is deleted. What is served does not change."]
+        return locked.journal.enact(
+            actor, "remove_challenger", ChangePlan(f"Removed the challenger {challenger!r}.", effects)
+        )
 
 
-def promote_challenger(service: Service, name: str, challenger: str, actor: Actor) -> str:
+def promote_challenger(service: Service, name: str, challenger: str, actor: Actor) -> ChangePlan:
     """The two change places: the former champion runs on in shadow, as the challenger `previous`."""
     with controlled(service, name, actor) as locked:
         model, own = locked.model, Lanes.of(locked.connection, locked.model.id)
@@ -81,13 +94,14 @@ def promote_challenger(service: Service, name: str, challenger: str, actor: Acto
             caveat = _serve_as_before(service, locked, lane, lane.served_version)
         reigns = [*lane.reigns[-_REIGNS_KEPT:], [model.stats.rows, None]]
         lanes.save(locked.connection, replace(lane, name=None, settings=None, reigns=reigns, served_version=None))
-        message = f"Promoted the challenger {challenger!r}, which now serves as version {model.version}.{caveat}"
-        if displaced is None:
-            return locked.journal.audit(actor, "promote_challenger", message, version=model.version, changes=changes)
-        message += f" The earlier challenger {PREVIOUS!r} was removed to make room for the former champion."
-        return locked.journal.audit(
-            actor, "promote_challenger", message, version=model.version, changes=changes, removed=displaced.settings
-        )
+        effects = [
+            f"It is served from the next row on. The champion runs on in shadow, as the challenger {PREVIOUS!r}.",
+            caveat,
+            f"The earlier challenger {PREVIOUS!r} is removed to make room for it." if displaced else "",
+        ]
+        done = f"Promoted the challenger {challenger!r}, which now serves as version {model.version}."
+        plan, removed = ChangePlan(done, effects, changes), {"removed": displaced.settings} if displaced else {}
+        return locked.journal.enact(actor, "promote_challenger", plan, version=model.version, **removed)
 
 
 def _demote(locked: LockedModel, champion: Lane) -> None:
@@ -125,7 +139,7 @@ def _serve_as_before(service: Service, locked: LockedModel, lane: Lane, version:
     if lane.summary.get("learned_through", 0) > before.learned_through:
         lane.unpublished = lane.unpublished or "adaptation"
         locked.log.revise(NUDGE)
-    return f" It is what served as version {version}.{rebuild_if_outdated(locked, before)}"
+    return f"It is what served as version {version}. {rebuild_if_outdated(locked, before)}".rstrip()
 
 
 def _find(own: Lanes, challenger: str) -> Lane:

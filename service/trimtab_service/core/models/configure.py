@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from pydantic import JsonValue
 
-from trimtab.base.config import ModelConfig, micros, validated
+from trimtab.base.config import ModelConfig, did_you_mean, micros, validated
+from trimtab.base.tag_names import as_stored
 from trimtab.engine.assembly import resolve
+from trimtab.feed.intake import used_tags
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.config import on_feed, parse_feed_config
 from trimtab_service.core.feeds.history import take_history
 from trimtab_service.core.feeds.locking import add_feed, lock_feed
-from trimtab_service.core.log.journal import Actor
+from trimtab_service.core.log.journal import Actor, ChangePlan
 from trimtab_service.core.log.lanes import Lanes
 from trimtab_service.core.log.locking import LockedModel, announce, check_expectation, lock_model, save
 from trimtab_service.core.log.lookup import find_feed, look_up
@@ -24,6 +27,9 @@ from trimtab_service.storage.records import Feed, Lane, Model
 from trimtab_service.storage.sql import FAR
 from trimtab_service.storage.stats import ModelStats, Plan
 
+_FIRST = "It gives values once it has had enough lab results."
+_MOST_NAMED = 5
+
 
 def put_model(
     service: Service,
@@ -32,12 +38,12 @@ def put_model(
     actor: Actor,
     only_new: bool = False,
     label_delay: int = 0,
-) -> bool:
-    """Returns whether the model is new. A new model takes the labels in its feed's history `label_delay` rows late."""
+) -> ChangePlan:
+    """A new model takes the labels in its feed's history `label_delay` rows late."""
     asked = validated(ModelConfig, given)
     with suppress(DuplicateError), unique_names():
-        if _create(service, name, asked, actor, label_delay):
-            return True
+        if plan := _create(service, name, asked, actor, label_delay):
+            return plan
     if only_new:
         raise ConflictError(f"There is already a model called {name!r}. Choose another name.")
     found = look_up(service, name).model
@@ -47,19 +53,19 @@ def put_model(
         locked = lock_model(connection, found.id, service.now())
         check_expectation(locked, actor.expects)
         config = _fitting(resolve(_with_lasting(asked, locked.model)), feed)
-        if config.features is None and locked.model.version:
+        if _keeps_its_features(locked, config, feed):
             config = config.model_copy(update={"features": locked.config.features})
         _check_change(locked, feed, config)
-        reconfigure(service, locked, config, actor)
+        plan = reconfigure(service, locked, config, actor)
         save([locked])
     announce(service, [locked])
-    return False
+    return replace(plan, effects=[*plan.effects, *_unknown_tags(config, feed)]) if plan.changes else plan
 
 
-def _create(service: Service, name: str, asked: ModelConfig, actor: Actor, label_delay: int) -> bool:
+def _create(service: Service, name: str, asked: ModelConfig, actor: Actor, label_delay: int) -> ChangePlan | None:
     with service.db.write() as connection:
         if models.by_name(connection, name) is not None:
-            return False
+            return None
         if actor.expects.last_change is not None:
             raise ConflictError("The model has been deleted since you looked, so nothing was done.")
         now, config = service.now(), resolve(asked)
@@ -70,13 +76,30 @@ def _create(service: Service, name: str, asked: ModelConfig, actor: Actor, label
         locked = _add_model(connection, name, _fitting(config, feed), feed, now)
         locked.model.stats.history_delay = label_delay
         on = "" if feed.name is None else f" on the feed {feed.name!r}"
-        locked.journal.audit(actor, "create", f"Created for {config.task}{on} with the algorithm {config.algorithm}.")
+        done = f"Created for {config.task}{on} with the algorithm {config.algorithm}."
+        locked.journal.audit(actor, "create", done)
         save([locked])
     announce(service, [locked])
     if locked.model.stats.adopted_results is not None:
         # A short history is then done with before the next readings come.
-        take_history(service, locked.model.id, feed.id)
-    return True
+        service.once_committed(lambda service: take_history(service, locked.model.id, feed.id))
+    rows, results = feed.stats.rows - feed.stats.first_row, feed.stats.lab_results
+    start = f"It first learns from the feed's {rows:,} rows and {results:,} lab results." if rows or results else _FIRST
+    return ChangePlan(done, [start, *_unknown_tags(locked.config, feed)], is_new=True)
+
+
+def _keeps_its_features(locked: LockedModel, config: ModelConfig, feed: Feed) -> bool:
+    """If they are left out once the first fit has chosen them, or are only spelled otherwise."""
+    if config.features is None or locked.config.features is None:
+        return config.features is None and bool(locked.model.version)
+    tags = tuple(feed.stats.tags)
+    return feed.name is not None and as_stored(config.features, tags) == as_stored(locked.config.features, tags)
+
+
+def _unknown_tags(config: ModelConfig, feed: Feed) -> list[str]:
+    tags = tuple(feed.stats.tags)
+    unknown = [tag for tag in used_tags(config, tags) if tag not in tags] if tags else []
+    return [f"No reading of {tag!r} has come yet.{did_you_mean(tag, tags)}" for tag in unknown[:_MOST_NAMED]]
 
 
 def _add_model(connection: Connection, name: str, config: ModelConfig, feed: Feed, now: int) -> LockedModel:

@@ -3,42 +3,60 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from trimtab.base.config.changes import differences
 from trimtab.base.errors import SnapshotError
 from trimtab_service.core.errors import ConflictError, ExpiredError, NotFoundError
-from trimtab_service.core.log.journal import Actor
+from trimtab_service.core.log.effects import waiting
+from trimtab_service.core.log.journal import Actor, ChangePlan
 from trimtab_service.core.log.lanes import Lanes
 from trimtab_service.core.log.locking import LockedModel, controlled
 from trimtab_service.core.log.moves import in_words
 from trimtab_service.core.log.writer import NUDGE
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving import engines
-from trimtab_service.core.serving.versions import serve
+from trimtab_service.core.serving.versions import serve, served_settings, settings_of
+from trimtab_service.core.shapes.plans import listed
 from trimtab_service.storage import labels, lanes, versions
 from trimtab_service.storage.records import Version
 from trimtab_service.storage.versions import PROPOSED
 
 
-def freeze(service: Service, name: str, actor: Actor) -> str:
+def freeze(service: Service, name: str, actor: Actor) -> ChangePlan:
     with controlled(service, name, actor) as locked:
         model = locked.model
         # A second person's reason matters to whoever thinks of resuming.
-        message = f"{'Kept frozen' if model.frozen else 'Frozen'} at version {model.version}."
+        done = f"{'Kept frozen' if model.frozen else 'Frozen'} at version {model.version}."
         model.frozen = True
         versions.keep(locked.connection, model.id, model.version)
-        return locked.journal.audit(actor, "freeze", message, version=model.version)
+        serving = f"Version {model.version} goes on predicting" if model.version else "The model gives no values"
+        effects = [
+            f"{serving}, and no new version is served until you resume.",
+            "Readings and labels are still stored.",
+        ]
+        return locked.journal.enact(actor, "freeze", ChangePlan(done, effects), version=model.version)
 
 
-def resume(service: Service, name: str, actor: Actor) -> str:
+def resume(service: Service, name: str, actor: Actor) -> ChangePlan:
     with controlled(service, name, actor) as locked:
         model, version = locked.model, locked.model.version
         if not model.frozen:
-            return "The model was not frozen."
-        model.frozen = False
-        message = f"Resumed from version {version}.{stop_holding_back(service, locked)}"
-        return locked.journal.audit(actor, "resume", message, version=version)
+            return ChangePlan.nothing("The model is not frozen.")
+        model.frozen, waited = False, differences(served_settings(locked.connection, model), locked.config)
+        effects = [stop_holding_back(service, locked)]
+        if waiting(model):
+            effects.append(
+                f"Version {version} goes on serving. What the model learned while frozen waits for approval."
+            )
+        else:
+            effects.append("New versions are served again, starting with what the model learned while frozen.")
+            if waited:
+                effects.append(f"So are the settings that waited: {'; '.join(x['text'] for x in listed(waited))}.")
+        return locked.journal.enact(
+            actor, "resume", ChangePlan(f"Resumed from version {version}.", effects), version=version
+        )
 
 
-def promote(service: Service, name: str, version: int | None, actor: Actor) -> str:
+def promote(service: Service, name: str, version: int | None, actor: Actor) -> ChangePlan:
     """Serve a version that waits for approval: by default the newest."""
     with controlled(service, name, actor) as locked:
         model = locked.model
@@ -49,11 +67,17 @@ def promote(service: Service, name: str, version: int | None, actor: Actor) -> s
             raise ConflictError(
                 f"Version {target.version} does not wait for approval; version {model.last_version} does."
             )
+        settings = settings_of(target, locked.config)
+        effects = [f"Version {target.version} is served from the next row on, in place of version {model.version}."]
+        if later := differences(settings, locked.config):
+            effects.append(f"It was made before the change of {', '.join(later)}, which still waits.")
+        changes = differences(served_settings(locked.connection, model), settings)
         serve(locked, replace(target, kept=True), dead_time)
-        return locked.journal.audit(actor, "promote", f"Approved version {target.version}.", version=target.version)
+        plan = ChangePlan(f"Approved version {target.version}.", effects, changes)
+        return locked.journal.enact(actor, "promote", plan, version=target.version)
 
 
-def accept(service: Service, name: str, actor: Actor) -> str:
+def accept(service: Service, name: str, actor: Actor) -> ChangePlan:
     """Accept the answers of a version that a rebuild has moved. It stays frozen or gated."""
     with controlled(service, name, actor) as locked:
         model = locked.model
@@ -62,7 +86,8 @@ def accept(service: Service, name: str, actor: Actor) -> str:
         model.stats.unaccepted = False
         locked.log.revise(NUDGE)
         message = f"Accepted version {model.version} as rebuilt. {in_words(model.stats.moved, model.regression)}"
-        return locked.journal.audit(actor, "accept", message, version=model.version)
+        plan = ChangePlan(message, ["Its predictions can be `ok` again from the next row on."])
+        return locked.journal.enact(actor, "accept", plan, version=model.version)
 
 
 def stop_holding_back(service: Service, locked: LockedModel) -> str:
@@ -77,7 +102,7 @@ def stop_holding_back(service: Service, locked: LockedModel) -> str:
         # One that is past retention is replaced by the next that the worker makes.
         with suppress(ExpiredError):
             serve(locked, *loadable(service, locked, model.last_version))
-            return f" Version {model.version}, which waited for approval, is now served."
+            return f"Version {model.version}, which waited for approval, is served from the next row on."
     return ""
 
 

@@ -1,7 +1,7 @@
 """Serving an old version again, and leaving out for good the labels that came after it."""
 
 from trimtab_service.core.errors import ConflictError
-from trimtab_service.core.log.journal import Actor
+from trimtab_service.core.log.journal import Actor, ChangePlan
 from trimtab_service.core.log.lanes import Lanes, learning_settings, with_settings
 from trimtab_service.core.log.locking import LockedModel, controlled
 from trimtab_service.core.log.writer import EXCLUSION, LATE, OUTDATED, RECONFIGURED, RETEST, ROLLBACK
@@ -10,8 +10,9 @@ from trimtab_service.core.models.settings import replace_settings
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving.versions import again, serve
 from trimtab_service.storage import labels, versions
-from trimtab_service.storage.records import Version, parse_config
+from trimtab_service.storage.records import Model, Version, parse_config
 from trimtab_service.storage.versions import PROPOSED
+from trimtab_service.times import iso_time
 
 _SINCE = {
     RETEST: "a retest or a decision on a label",
@@ -20,7 +21,7 @@ _SINCE = {
 }
 
 
-def roll_back(service: Service, name: str, version: int | None, actor: Actor) -> str:
+def roll_back(service: Service, name: str, version: int | None, actor: Actor) -> ChangePlan:
     with controlled(service, name, actor) as locked:
         model, left = locked.model, locked.model.version
         target, dead_time = loadable(service, locked, _one_back(locked) if version is None else version)
@@ -33,11 +34,23 @@ def roll_back(service: Service, name: str, version: int | None, actor: Actor) ->
         forget_served_versions(locked)
         versions.keep(locked.connection, model.id, left)
         serve(locked, again(locked, target, "rollback"), dead_time)
-        message = f"Rolled back from version {left} to {target.version}, which now serves as version {model.version}."
-        message += rebuild_if_outdated(locked, target)
-        return locked.journal.audit(
-            actor, "rollback", message, version=model.version, restored=target.version, changes=changes
-        )
+        count = labels.count_matched(locked.connection, model.id, target.stands_through)
+        effects = [
+            f"The model as it was on {iso_time(target.created_at)} is served from the next row on.",
+            f"These settings go back with it: {', '.join(changes)}." if changes else "",
+            f"The labels that came since are left out of learning: {count:,} in all." if count else "",
+            rebuild_if_outdated(locked, target),
+            _afterwards(model),
+        ]
+        done = f"Rolled back from version {left} to {target.version}, which now serves as version {model.version}."
+        plan = ChangePlan(done, effects, changes)
+        return locked.journal.enact(actor, "rollback", plan, version=model.version, restored=target.version)
+
+
+def _afterwards(model: Model) -> str:
+    if model.frozen:
+        return "The model stays frozen, and what it has learned while frozen is dropped."
+    return f"It goes on learning from new labels{', whose versions wait for approval' if model.held_back else ''}."
 
 
 def rebuild_if_outdated(locked: LockedModel, served: Version) -> str:
@@ -49,7 +62,7 @@ def rebuild_if_outdated(locked: LockedModel, served: Version) -> str:
     locked.log.revise(OUTDATED)
     locked.model.stats.outdated = f"The version that is served was made before {' and '.join(since)}."
     when = "once you resume or approve it" if locked.model.held_back else "in a moment"
-    return f" {locked.model.stats.outdated} It is being rebuilt to follow that, and the rebuild is served {when}."
+    return f"{locked.model.stats.outdated} It is being rebuilt to follow that, and the rebuild is served {when}."
 
 
 def _one_back(locked: LockedModel) -> int:

@@ -8,10 +8,10 @@ from trimtab_service.core.log.lanes import Lanes
 from trimtab_service.core.log.lookup import find_model
 from trimtab_service.core.service import Service
 from trimtab_service.core.shapes import documented
-from trimtab_service.storage import labels, lanes, versions
+from trimtab_service.storage import labels, lanes
 from trimtab_service.storage.database import Connection
 from trimtab_service.storage.lanes import Losses
-from trimtab_service.storage.records import Lane, LearningSettings, Model
+from trimtab_service.storage.records import Lane, LearningSettings, Model, StoredLabel
 from trimtab_service.storage.stats import Progress
 
 _LEAST_LABELS = 20
@@ -68,12 +68,15 @@ def list_challengers(service: Service, name: str) -> Challengers:
         ]
         if model.last_version == model.version:
             return {"challengers": challengers, "proposal": None}
-        served = versions.find(connection, model.id, model.version)
-        learned_through = served.learned_through if served else 0
-        since = {seq: loss for seq, loss in lanes.losses(connection, own.champion.id).items() if seq > learned_through}
+        adapting = lanes.losses(connection, own.champion.id)
+        # Earlier rows were answered by the versions before it.
+        answered = [
+            x for x in labels.by_seqs(connection, model.id, list(adapting)) if _first(x) >= model.stats.served_from
+        ]
+        served = {label.seq: loss for label in answered if (loss := _issued_loss(label, model)) is not None}
     return {
         "challengers": challengers,
-        "proposal": {"version": model.last_version, **_compared(ours, since, model.regression)},
+        "proposal": {"version": model.last_version, **_compared(served, adapting, model.regression)},
     }
 
 
@@ -86,12 +89,22 @@ def _as_it_would_serve(connection: Connection, model: Model, lane: Lane) -> Loss
     for label in labels.by_seqs(connection, model.id, list(losses)):
         row = label.rows[-1] if label.rows else -1
         if any((first or 0) <= row and (end is None or row < end) for first, end in lane.reigns):
-            if label.issued and label.value is not None:
-                found[label.seq] = tally([Scored(label.value, *label.issued)], model.regression)["error"]
+            if (loss := _issued_loss(label, model)) is not None:
+                found[label.seq] = loss
         elif row < (lane.reigns[0][0] or 0):
             # Until it first served, it was a challenger like any other.
             found[label.seq] = losses[label.seq]
     return found
+
+
+def _first(label: StoredLabel) -> int:
+    return min(label.rows, default=-1)
+
+
+def _issued_loss(label: StoredLabel, model: Model) -> float | None:
+    if not label.issued or label.value is None:
+        return None
+    return float(tally([Scored(label.value, *label.issued)], model.regression)["error"])
 
 
 def _compared(champion: Losses, challenger: Losses, regression: bool) -> Comparison:

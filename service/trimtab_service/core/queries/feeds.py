@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, NotRequired
 
 import numpy as np
 import orjson
@@ -20,6 +20,7 @@ from trimtab_service.core.log.lookup import find_feed, find_model
 from trimtab_service.core.log.spans import shown
 from trimtab_service.core.service import Service
 from trimtab_service.core.shapes import Place, described_as, documented
+from trimtab_service.core.shapes.plans import ShownPlan
 from trimtab_service.core.shapes.status import Attention
 from trimtab_service.core.warnings.attention import attention, feed_situation, health, stale_after_seconds
 from trimtab_service.storage import feeds, models
@@ -79,6 +80,11 @@ class FeedStatus(TypedDict):
     age_seconds: float | None
     stale_after_seconds: float
     created_at: str
+    last_change: int
+    """Send it as `expect_change` with a change, which is then refused if somebody has made another since."""
+    message: NotRequired[str]
+    plan: NotRequired[ShownPlan]
+    """These two are in the reply to a change, as for a model."""
 
 
 class History(NamedTuple):
@@ -145,6 +151,7 @@ def _describe(connection: Connection, feed: Feed, now: int) -> FeedStatus:
         age_seconds=age_seconds(stats.rows_at, now),
         stale_after_seconds=stale_after_seconds(stats),
         created_at=iso_time(feed.created_at),
+        last_change=stats.last_change,
     )
 
 

@@ -8,13 +8,14 @@ from trimtab_service.core.advance.sums import LABELS, ROWS, label_sums, predicti
 from trimtab_service.core.log.lookup import find_model
 from trimtab_service.core.log.spans import Span, places
 from trimtab_service.core.service import Service
-from trimtab_service.storage import histories, labels
+from trimtab_service.storage import histories, labels, versions
 from trimtab_service.storage.database import Connection
-from trimtab_service.storage.records import Entry, Model
+from trimtab_service.storage.records import Entry, Model, parse_config
 from trimtab_service.storage.rows import blocks
 from trimtab_service.storage.sql import FAR
+from trimtab_service.storage.versions import PUBLISHED
 
-_MOST_STEPS, _MOST_CHANGES = 20_000, 100_000
+_MOST_STEPS, _MOST_CHANGES, _MOST_VERSIONS = 20_000, 100_000, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Period:
     steps_are_all: bool
     warnings: list[Warned]
     changes: list[Entry]
+    algorithms: list[tuple[str, int]]
+    """Those that served, each with the place after which it did."""
 
 
 def period(service: Service, name: str, span: Span) -> Period:
@@ -62,9 +65,31 @@ def period(service: Service, name: str, span: Span) -> Period:
             scores=figures(_sums(connection, model, LABELS, *ends, levels), model.regression),
             steps=steps[::-1],
             steps_are_all=len(steps) < _MOST_STEPS,
+            algorithms=_algorithms(connection, model, low, high),
             warnings=_warnings(connection, model, low, high),
             changes=[entry for entry in changes if asked is None or _is_within(entry, model, *asked)],
         )
+
+
+def _algorithms(connection: Connection, model: Model, low: int, high: int) -> list[tuple[str, int]]:
+    """A version is noted at the place of the last row before it."""
+
+    def served(start: int, end: int, limit: int) -> list[Entry]:
+        noted = histories.page(connection, model.id, 0, limit, stream="versions", span=(start, end), newest_first=True)
+        return [entry for entry in noted if entry.data["status"] == PUBLISHED]
+
+    # Thousands of proposals may have followed the one that was approved.
+    before = served(-FAR, low - 1, 1) or served(-FAR, low - 1, _MOST_VERSIONS)
+    found: list[tuple[str, int]] = []
+    for entry in (*before[:1], *served(low, high - 1, _MOST_VERSIONS)[::-1]):
+        stored = None if "algorithm" in entry.data else versions.find(connection, model.id, entry.data["version"])
+        name = entry.data.get("algorithm") or (stored and parse_config(stored.config).algorithm)
+        if found and found[-1][1] == entry.place:
+            # It answered no row.
+            found.pop()
+        if name and not (found and found[-1][0] == name):
+            found.append((name, entry.place))
+    return found
 
 
 def _warnings(connection: Connection, model: Model, low: int, high: int) -> list[Warned]:

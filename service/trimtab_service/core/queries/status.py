@@ -4,12 +4,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from trimtab.base.config import SECOND
+from trimtab.base.config.changes import differences
 from trimtab.labels.overdue import overdue_after
 from trimtab_service.core.advance.sums import accuracy
 from trimtab_service.core.log.lanes import Lanes
 from trimtab_service.core.log.lookup import find_model, look_up
 from trimtab_service.core.log.spans import shown
 from trimtab_service.core.service import Service
+from trimtab_service.core.serving.versions import served_settings
+from trimtab_service.core.shapes.plans import listed
 from trimtab_service.core.shapes.status import Counts, FeedFacts, ModelStatus, ShownExclusion
 from trimtab_service.core.warnings.attention import HEALTH, health, model_attention, stale_after_seconds
 from trimtab_service.ingest.memory import LayoutMemory
@@ -31,8 +34,12 @@ def model_status(service: Service, name: str) -> ModelStatus:
     with service.db.read() as connection:
         view = find_model(connection, name)
         own = Lanes.of(connection, view.model.id)
+        served = served_settings(connection, view.model)
     service.nudge(view)
-    return describe(view, own, service.now())
+    status = describe(view, own, service.now())
+    if waiting := differences(served, view.model.settings):
+        status["served_config"], status["waiting_settings"] = served.model_dump(mode="json"), listed(waiting)
+    return status
 
 
 def fleet(service: Service, sees: Callable[[str], bool]) -> list[Member]:
@@ -75,7 +82,7 @@ def describe(view: ModelView, own: Lanes, now: int) -> ModelStatus:
         frozen=model.frozen,
         proposed_version=model.last_version if model.last_version > model.version else None,
         outdated=stats.outdated,
-        last_change=stats.last_change,
+        last_change=stats.last_decision,
         pending=view.pending,
         progress=_progress(view, own),
         waiting=_waiting(view, own),

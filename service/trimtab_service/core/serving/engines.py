@@ -9,8 +9,8 @@ from trimtab.base.errors import SnapshotError
 from trimtab.engine.engine import Engine
 from trimtab.engine.predictor import Predictor
 from trimtab.feed.intake import features_of
-from trimtab_service.core.log.lanes import learning_settings, with_settings
 from trimtab_service.core.service import Service
+from trimtab_service.core.serving.versions import settings_of
 from trimtab_service.storage import snapshots, versions
 from trimtab_service.storage.database import Connection
 from trimtab_service.storage.records import Model, parse_config
@@ -67,11 +67,11 @@ def served(service: Service, connection: Connection, model: Model, version: int)
 
 
 def load_version(service: Service, connection: Connection, model: Model, version: int) -> tuple[Served, int]:
-    """It answers by the settings that it learned under, but by the model's present limits. Also gives its size."""
+    """Also gives its size."""
     stored = versions.find(connection, model.id, version)
     if stored is None or stored.snapshot is None:
         raise SnapshotError(f"Version {version} has no stored state.")
     # The engine comes first: making it imports the records that the snapshot names.
-    engine = engine_for(with_settings(model.settings, learning_settings(parse_config(stored.config))), ())
+    engine = engine_for(settings_of(stored, model.settings), ())
     predictor = snapshots.load(connection, service.cache, model.id, stored.snapshot)
     return Served(version, engine, predictor), stored.snapshot["size"]

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
-from trimtab_service.core.log.lanes import SERVED, Lanes, learning_settings
+from trimtab.base.config import ModelConfig
+from trimtab_service.core.log.lanes import SERVED, Lanes, learning_settings, with_settings
 from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.core.log.writer import NUDGE
 from trimtab_service.storage import lanes, versions
-from trimtab_service.storage.records import Lane, Version, parse_config
+from trimtab_service.storage.database import Connection
+from trimtab_service.storage.records import Lane, Model, Version, parse_config
 from trimtab_service.storage.stats import Manifest, Rebuild
 from trimtab_service.storage.versions import PROPOSED, PUBLISHED
 
@@ -32,6 +34,16 @@ def version_of(locked: LockedModel, lane: Lane, snapshot: Manifest, cause: str) 
     )
 
 
+def settings_of(version: Version, present: ModelConfig) -> ModelConfig:
+    """A version answers by the settings that it learned under, but by the model's present limits."""
+    return with_settings(present, learning_settings(parse_config(version.config)))
+
+
+def served_settings(connection: Connection, model: Model) -> ModelConfig:
+    served = versions.find(connection, model.id, model.version)
+    return model.settings if served is None else settings_of(served, model.settings)
+
+
 def again(locked: LockedModel, old: Version, cause: str) -> Version:
     """An earlier version as the model's next."""
     return replace(
@@ -39,7 +51,7 @@ def again(locked: LockedModel, old: Version, cause: str) -> Version:
         version=locked.model.last_version + 1,
         created_at=locked.now,
         cause=cause,
-        config=locked.model.config,
+        config=settings_of(old, locked.config).model_dump_json(),
         restores=old.restores or old.version,
         kept=True,
         rolled_back=locked.model.plan.rolled_back,
@@ -53,7 +65,7 @@ def propose(locked: LockedModel, version: Version) -> None:
 def serve(locked: LockedModel, version: Version, dead_time_rows: int) -> None:
     _store(locked, replace(version, status=PUBLISHED))
     model = locked.model
-    model.version = version.version
+    model.version, model.stats.served_from = version.version, model.stats.rows
     model.stats.learned, model.stats.dead_time_rows, model.stats.outdated = version.learned, dead_time_rows, None
     model.stats.unaccepted = False
     end_rebuild(locked)
@@ -91,4 +103,4 @@ def _store(locked: LockedModel, version: Version) -> None:
     versions.save(locked.connection, version)
     locked.model.last_version = max(locked.model.last_version, version.version)
     note = {"kind": "version", "version": version.version, "cause": version.cause, "status": version.status}
-    locked.journal.record("versions", note)
+    locked.journal.record("versions", note | {"algorithm": parse_config(version.config).algorithm})

@@ -9,6 +9,7 @@ from trimtab.base.adapter import Note
 from trimtab.base.config import ModelConfig
 from trimtab.labels.scores import Tally
 from trimtab_service.core.shapes import Place, described_as, documented
+from trimtab_service.core.shapes.plans import SettingChange, ShownPlan
 from trimtab_service.storage.stats import Progress, Signed
 
 
@@ -134,3 +135,9 @@ class ModelStatus(TypedDict):
     created_at: str
     message: NotRequired[str]
     """In the reply to a change: what was done, and anything that follows from it."""
+    plan: NotRequired[ShownPlan]
+    """In the reply to a change: the same in parts. A dry run gives the plan that the change would give."""
+    served_config: NotRequired[Annotated[dict[str, JsonValue], described_as(ModelConfig)]]
+    """The settings by which the served version answers, if they are not `config`. Not in the list of all models."""
+    waiting_settings: NotRequired[list[SettingChange]]
+    """How the two differ."""

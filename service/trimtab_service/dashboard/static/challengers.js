@@ -49,21 +49,17 @@ function addButton(model) {
       "Optional. What is not given is as in the champion.",
     ),
   ];
-  const act = ({ name, settings, reason, who }) => {
+  const change = ({ name, settings, reason, who }) => {
     if (model.status.challengers.includes(name)) throw new Error(`There is already a challenger called ${name}.`);
-    return model.send("PUT", `/challengers/${name}`, {
-      query: { reason, who },
-      body: { ...form.config(), ...parsed(settings) },
-    });
+    const body = { ...form.config(), ...parsed(settings) };
+    return ["PUT", `/challengers/${name}`, { query: { reason, who }, body }];
   };
   return model.action("Add a challenger", {
     title: "Add a challenger",
-    effect: "It first replays the model's history, and then follows the feed. What is served does not change.",
     verb: "Add",
     fields,
     blame: (error) => form.blame(error),
-    act,
-    done: "The challenger has started.",
+    change,
   });
 }
 
@@ -91,20 +87,12 @@ function challengerTable(challengers, model) {
       model.action("Promote", {
         title: `Promote ${name}`,
         label: `Promote ${name}`,
-        effect: `It is served from the next row on. The champion runs on in shadow, as the challenger “previous”, so you can change back.${
-          name !== "previous" && model.status.challengers.includes("previous")
-            ? " The present “previous” is deleted."
-            : ""
-        }`,
         post: `/challengers/${name}/promote`,
-        done: `${name} is now served.`,
       }),
       model.action("Remove", {
         title: `Remove ${name}`,
         label: `Remove ${name}`,
-        effect: "It stops, and what it has learned is deleted. What is served does not change.",
-        act: (query) => model.send("DELETE", `/challengers/${name}`, { query }),
-        done: `${name} is removed.`,
+        change: (query) => ["DELETE", `/challengers/${name}`, { query }],
       }),
     );
   const metric = scoreName(config).toLowerCase();

@@ -2,6 +2,7 @@
 
 import { fill, h } from "./dom.js";
 import { inLocalTime } from "./format.js";
+import { followPlan } from "./plan.js";
 import { banner, button, field, submit, withCode } from "./widgets.js";
 
 const TOAST_MS = 6000;
@@ -18,9 +19,10 @@ export function auditFields() {
 
 /**
  * `act` gets the form's values, and the dialog stays until `show` has put the change on the page.
+ * `tryIt` gets them too, and makes the dry run whose plan the dialog shows.
  * Resolves once the change is made, and never if it is called off.
  */
-export function askForChange({ title, effect, verb, done, fields = [], act, show, blame }) {
+export function askForChange({ title, effect, verb, done, fields = [], act, tryIt, show, blame }) {
   return new Promise((resolve) => {
     const problem = h("div", { role: "alert" });
     const confirm = submit(verb);
@@ -35,7 +37,7 @@ export function askForChange({ title, effect, verb, done, fields = [], act, show
         resolve();
       } catch (error) {
         const label = blame?.(error);
-        fill(problem, banner("critical", label ? `Check “${label}”.` : withCode(error.message)));
+        fill(problem, banner("critical", label ? `Check “${label}”.` : withCode(inLocalTime(error.message))));
         confirm.disabled = false;
       }
     };
@@ -45,11 +47,13 @@ export function askForChange({ title, effect, verb, done, fields = [], act, show
       button("Cancel", () => dialog.close()),
     );
     const heading = h("h2", { id: "change-title" }, title);
-    const form = h("form", { onsubmit }, heading, h("p", effect), fields, auditFields(), problem, actions);
+    const plan = tryIt && h("div.plan", { "aria-live": "polite" });
+    const form = h("form", { onsubmit }, heading, effect && h("p", effect), fields, plan, auditFields(), problem, actions);
     const dialog = h("dialog", { "aria-labelledby": heading.id }, form);
     dialog.onclose = () => dialog.remove();
     document.body.append(dialog);
     dialog.showModal();
+    if (tryIt) followPlan(form, plan, tryIt);
   });
 }
 

@@ -3,10 +3,11 @@
 import { copyable } from "./copyable.js";
 import { deadTimeNote } from "./dead-time.js";
 import { fill, h } from "./dom.js";
-import { counted, number, place, reading } from "./format.js";
+import { counted, number, place, reading, withUnits } from "./format.js";
 import { Plot, hover, plotlyLoaded } from "./plot.js";
 import { between } from "./verdicts.js";
-import { card, empty, field, note, select, table } from "./widgets.js";
+import { waitingSettings } from "./waiting-settings.js";
+import { banner, card, empty, field, note, select, table } from "./widgets.js";
 
 const ASK_EVERY_MS = 30_000;
 const MOST_STEPS = 1000;
@@ -15,19 +16,25 @@ export function equationTab(element, model, signal) {
   const [now, past] = [h("div.stack"), new Course(signal)];
   let asked = { at: -Infinity };
   return async () => {
-    const { version, config } = model.status;
+    const { version } = model.status;
+    const config = model.status.served_config ?? model.status.config;
     if (!version) return fill(element, card("Equation", empty("The equation comes with the first fit.")));
     // Local gains take many predictions, so they are not asked for at every update.
-    if (asked.version === version && Date.now() - asked.at < ASK_EVERY_MS) return;
+    const shown = JSON.stringify([version, model.status.config, model.status.frozen]);
+    if (asked.shown === shown && !asked.ramping && Date.now() - asked.at < ASK_EVERY_MS) return;
     const equation = await model.get("/equation").catch((error) => {
       if (![409, 422].includes(error.status)) throw error;
       return { refusal: error.message };
     });
     const steps = config.algorithm === "steady" ? await stepsOf(model) : [];
     if (signal.aborted) return;
-    asked = { version, at: Date.now() };
+    asked = { shown, ramping: equation.ramping, at: Date.now() };
     if (!now.isConnected) element.replaceChildren(now, past.element);
-    fill(now, equation.refusal ? card("Equation", empty(equation.refusal)) : equationCards(equation, model.status));
+    fill(
+      now,
+      waitingSettings(model.status),
+      equation.refusal ? card("Equation", empty(equation.refusal)) : equationCards(equation, config, model.status.feed),
+    );
     past.show(steps, model.status.feed.timestamped);
   };
 }
@@ -44,7 +51,16 @@ async function stepsOf(model) {
     .sort((a, b) => a.x - b.x);
 }
 
-function equationCards(equation, { config, feed }) {
+function rampNote({ ramping, transform }, { units }) {
+  const gap =
+    transform === "log"
+      ? `${number(100 * Math.abs(Math.expm1(ramping)))}%`
+      : withUnits(number(Math.abs(ramping)), units);
+  const side = ramping > 0 ? "above" : "below";
+  return banner("notice", `A ramp is running. The last value served is ${gap} ${side} this formula, and moves towards it.`);
+}
+
+function equationCards(equation, config, feed) {
   const { gains, local, at, formula, spreadsheet, columns, intercept, bias, offsets } = equation;
   const bounds = config.params.gains ?? {};
   const bounded = (tag) => between(bounds[tag] ?? []);
@@ -81,6 +97,7 @@ function equationCards(equation, { config, feed }) {
         note(
           `The intercept is ${reading(intercept)}, and the bias ${reading(bias)}. A pasted copy does not follow the lab.`,
         ),
+        Boolean(equation.ramping) && rampNote(equation, config),
         copyable("For a DCS", formula),
         copyable("For a spreadsheet", spreadsheet, `For row 2 of a sheet with ${columns.join(", ")} from column A on.`),
         offsets.length > 0 && table("Grade offsets", offsetColumns, offsets),

@@ -17,7 +17,7 @@ export function excludeButton(model, view = {}) {
   const at = (text) => (timestamped ? new Date(text).getTime() : Number(text));
   return model.action("Exclude a span", {
     title: "Exclude a span from learning",
-    effect: `The model unlearns what it learned from this span, and learns nothing more from it. The span may lie in the future, and can be lifted.${timestamped ? ` Times are in ${ZONE}.` : ""}`,
+    effect: `The span may lie in the future, and can be lifted.${timestamped ? ` Times are in ${ZONE}.` : ""}`,
     verb: "Exclude",
     fields: () =>
       h(
@@ -25,11 +25,11 @@ export function excludeButton(model, view = {}) {
         field(timestamped ? "From" : "From row", bound("start")),
         field(timestamped ? "To" : "To row", bound("end")),
       ),
-    act: ({ start, end, reason, who }) =>
-      model.send("POST", "/exclusions", {
-        body: { ...asQuery({ start: at(start), end: at(end), timestamped }), reason, who },
-      }),
-    done: "The span is excluded.",
+    change: ({ start, end, reason, who }) => [
+      "POST",
+      "/exclusions",
+      { body: { ...asQuery({ start: at(start), end: at(end), timestamped }), reason, who } },
+    ],
   });
 }
 
@@ -41,9 +41,7 @@ export function exclusionsCard(model) {
     model.action("Lift", {
       title: `Lift the exclusion of ${spanOf(exclusion)}`,
       label: `Lift the exclusion of ${spanOf(exclusion)}`,
-      effect: "The model learns from this span after all.",
       post: `/exclusions/${exclusion.id}/lift`,
-      done: "The exclusion is lifted.",
     });
   const columns = [
     { title: "Span", cell: spanOf },

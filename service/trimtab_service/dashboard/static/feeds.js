@@ -9,6 +9,7 @@ import { NOTHING, ago, count, counted, moment, placeOf, reading, span } from "./
 import { healthBadge, modeBadge, purpose } from "./health.js";
 import { partialHistory } from "./history-load.js";
 import { READING_FIELDS, readingGroups } from "./reading-fields.js";
+import { asDryRun } from "./plan.js";
 import { Refresher } from "./refresh.js";
 import { SettingsForm } from "./settings-form.js";
 import { statusInWords } from "./verdicts.js";
@@ -138,22 +139,16 @@ function tagsCard(tags) {
   return card("Tags", tags.length ? table("Tags", columns, tags, ({ name }) => name) : empty("No reading has come."));
 }
 
-function changeReading({ name, config, tags }) {
+function changeReading({ name, config, tags, last_change: seen }) {
   const form = new SettingsForm(READING_FIELDS);
   form.show(config);
+  const change = ({ reason, who }) => ({ query: { reason, who, expect_change: seen }, body: form.values(config) });
   return askForChange({
     title: `Change how ${name} is read`,
-    effect: "This applies to the readings that come from now on, for every model on the feed.",
     verb: "Change",
     fields: [readingGroups(form, READING_FIELDS), tagSuggestions(tags.map((tag) => tag.name))],
     blame: (error) => form.blame(error),
-    act: async (query) => {
-      const body = form.values(config);
-      if (JSON.stringify((await get(feedPath(name))).config) !== JSON.stringify(config)) {
-        throw new Error("Somebody has changed this feed since you opened this. Cancel, and look again.");
-      }
-      await request("PUT", feedPath(name), { query, body });
-    },
-    done: "The feed's settings are changed.",
+    act: async (values) => request("PUT", feedPath(name), change(values)),
+    tryIt: (values) => request("PUT", feedPath(name), asDryRun(change(values))),
   });
 }

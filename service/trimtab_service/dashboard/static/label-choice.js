@@ -4,11 +4,6 @@ import { h } from "./dom.js";
 import { count, placeOf, words } from "./format.js";
 import { button } from "./widgets.js";
 
-const EFFECTS = {
-  release: "The model learns from these labels.",
-  discard: "The model never learns from these labels, and unlearns those that it has. You can release them later.",
-};
-
 export class Choice {
   #model;
   #redraw;
@@ -43,7 +38,7 @@ export class Choice {
       h(
         "div.actions",
         button(all ? "Choose none" : `Choose all ${count(open.length)} shown`, () => this.#tick(open, !all)),
-        Object.keys(EFFECTS).map((verb) => this.#decide(verb, chosen)),
+        ["release", "discard"].map((verb) => this.#decide(verb, chosen)),
       )
     );
   }
@@ -57,11 +52,9 @@ export class Choice {
         role: "write",
         title: text,
         verb: words(verb),
-        effect: EFFECTS[verb],
         expect: {},
         post: `/labels/${verb}`,
         body: { labels: labels.map(({ id, value, outcome }) => ({ id, value, outcome })) },
-        done: "Done.",
       })
     );
   }

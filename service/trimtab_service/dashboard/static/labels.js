@@ -79,28 +79,16 @@ function labelTable(title, labels, model, choice) {
       (label.revisions > 0 || label.beside != null) && historyButton(label, model),
     ];
   };
-  const review = (label, verb, effect, done) =>
+  const review = (label, verb) =>
     label.decisions.includes(verb) &&
     model.action(words(verb), {
       role: "write",
       title: `${words(verb)} ${valueOf(label)} of ${placeOf(label)}`,
       label: `${words(verb)} the label of ${placeOf(label)}`,
-      effect,
       expect: { outcome: label.outcome, value: label.value },
       post: `/labels/${label.id}/${verb}`,
-      done,
     });
-  const actions = (label) =>
-    h(
-      "div.actions",
-      review(label, "release", "The model learns from this label.", "The label is released."),
-      review(
-        label,
-        "discard",
-        "The model never learns from this label, and unlearns it if it has. You can release it later.",
-        "The label is discarded.",
-      ),
-    );
+  const actions = (label) => h("div.actions", review(label, "release"), review(label, "discard"));
   const columns = [
     may("write") && choice.column(),
     { title: "Sampled", class: "nowrap", cell: placeOf },

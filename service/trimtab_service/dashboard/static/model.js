@@ -13,6 +13,7 @@ import { partialHistory } from "./history-load.js";
 import { labelsTab } from "./labels.js";
 import { nowTiles } from "./now.js";
 import { overviewTab } from "./overview.js";
+import { asDryRun } from "./plan.js";
 import { Refresher } from "./refresh.js";
 import { settingsTab } from "./settings-tab.js";
 import { follow } from "./stream.js";
@@ -76,29 +77,38 @@ class ModelPage {
   }
 
   /** A change. It says what the page showed when its dialog was opened, and is refused if that no longer holds. */
-  send(method, path, { query, body } = {}) {
+  send(method, path, { query, body, headers } = {}) {
     const expect = this.#expected;
     const options =
       method === "POST"
         ? { query, body: { ...body, expect } }
         : { query: { ...query, expect_change: expect.last_change }, body };
-    return request(method, modelPath(this.name, path), options);
+    return request(method, modelPath(this.name, path), { ...options, headers });
   }
 
   refresh() {
     this.#refresher.now();
   }
 
-  /** A button that asks for a change, or nothing if the key may not make it. `post` names a route that takes `body`. */
+  /**
+   * A button that asks for a change, or nothing if the key may not make it. `post` names a route that takes `body`;
+   * otherwise `change` gives the arguments of `send` for the form's values. The dialog shows that request's dry run.
+   */
   action(
     text,
     { role = "admin", post, body, label, fields, expect = { last_change: this.status.last_change }, ...dialog },
   ) {
-    const act = ({ reason, who }) => this.send("POST", post, { body: { ...body, reason, who } });
+    const change = dialog.change ?? (({ reason, who }) => ["POST", post, { body: { ...body, reason, who } }]);
+    const act = async (values) => this.send(...change(values));
+    const tryIt = (values) => {
+      const [method, path, options] = change(values);
+      return this.send(method, path, asDryRun(options));
+    };
     const ask = () => {
       this.#expected = expect;
       // Until the page has caught up, its buttons would expect the model as it was before this very change.
-      askForChange({ verb: text, act, fields: fields?.(), ...dialog, show: () => this.#refresher.caughtUp() });
+      const show = () => this.#refresher.caughtUp();
+      askForChange({ verb: text, act, tryIt: !dialog.act && tryIt, fields: fields?.(), ...dialog, show });
     };
     return may(role) && button(text, ask, { "aria-label": label });
   }
@@ -219,18 +229,10 @@ class ModelPage {
     if (this.status.frozen) {
       return this.action("Resume", {
         title: `Resume ${this.name}`,
-        effect:
-          "New versions are published again, starting with what was learned while the model was frozen. To leave that out, first roll back to the served version, under Versions.",
+        effect: "To leave out what it has learned while frozen, first roll back to the served version, under Versions.",
         post: "/resume",
-        done: "The model has resumed.",
       });
     }
-    return this.action("Freeze", {
-      title: `Freeze ${this.name}`,
-      effect:
-        "The version being served goes on predicting, and no new one is published until you resume. Readings and labels are still stored.",
-      post: "/freeze",
-      done: "The model is frozen.",
-    });
+    return this.action("Freeze", { title: `Freeze ${this.name}`, post: "/freeze" });
   }
 }

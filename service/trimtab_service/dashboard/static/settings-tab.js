@@ -3,8 +3,10 @@
 import { carryCard } from "./carry.js";
 import { deleteModelButton } from "./deleted.js";
 import { fill, h } from "./dom.js";
+import { count } from "./format.js";
 import { modelSettings } from "./model-settings.js";
 import { between } from "./verdicts.js";
+import { waitingSettings } from "./waiting-settings.js";
 import { note } from "./widgets.js";
 
 const listed = (entries, spell) => Object.entries(entries ?? {}).map(spell);
@@ -41,19 +43,17 @@ function changeButton(model) {
   let form;
   return model.action("Change the settings", {
     title: `Change the settings of ${model.name}`,
-    effect:
-      "A change in how the model learns rebuilds it from its history, and the result is served. To see first whether it is better, add a challenger instead.",
+    effect: "To see first whether another way of learning is better, add a challenger instead.",
     verb: "Change",
     fields: () => (form = modelSettings(model.status)).elements,
     blame: (error) => form.blame(error),
-    act: (query) => model.send("PUT", "", { query, body: form.config() }),
-    done: "The settings are changed.",
+    change: ({ reason, who }) => ["PUT", "", { query: { reason, who }, body: form.config() }],
   });
 }
 
 export function settingsTab(element, model) {
   return async () => {
-    const { config } = model.status;
+    const { config, served_config: served, version } = model.status;
     const fact = ([name, value]) => {
       const lines = [value].flat().filter(Boolean);
       return (
@@ -69,14 +69,15 @@ export function settingsTab(element, model) {
     const feed = config.feed && note("Its feed decides how readings are read, and which tags are grades or renamed.");
     fill(
       element,
+      waitingSettings(model.status),
       h(
         "section.card",
         h(
           "div.heading",
-          h("div", h("h2", "Settings"), feed),
+          h("div", h("h2", served ? `Settings of version ${count(version)}, which serves` : "Settings"), feed),
           h("div.actions", changeButton(model), deleteModelButton(model)),
         ),
-        h("dl.facts", Object.entries(facts(config)).map(fact)),
+        h("dl.facts", Object.entries(facts(served ?? config)).map(fact)),
       ),
       carryCard(model),
       h("details.card", h("summary", "Configuration"), h("pre", { tabindex: 0 }, JSON.stringify(config, null, 2))),

@@ -39,11 +39,7 @@ function approvalCard(model, proposal) {
   const { config, version } = model.status;
   const toggle = model.action(config.approval ? "Stop requiring approval" : "Require approval", {
     title: config.approval ? "Stop requiring approval" : "Require approval of new versions",
-    effect: config.approval
-      ? "Each adapted version is served as soon as it is made, starting with any that waits now."
-      : "The version being served stays. Each adapted version waits, scored in shadow, until someone approves it.",
-    act: (query) => model.send("PUT", "", { query, body: { ...config, approval: !config.approval } }),
-    done: config.approval ? "Approval is no longer required." : "New versions now wait for approval.",
+    change: (query) => ["PUT", "", { query, body: { ...config, approval: !config.approval } }],
   });
   const state = config.approval
     ? "Adapted versions wait until someone approves them."
@@ -62,17 +58,15 @@ function approvalCard(model, proposal) {
 
 function evidence(proposal, served, config) {
   const { labels, challenger, champion } = proposal;
-  const figures = `${scoreName(config)} over ${counted(labels, "label")}: ${score(challenger, config)} when adapting, ${score(champion, config)} as served by version ${count(served)}.`;
+  const figures = `${scoreName(config)} over ${counted(labels, "label")} since version ${count(served)} began to serve: ${score(challenger, config)} when adapting, ${score(champion, config)} as served by version ${count(served)}.`;
   return [h("p", verdictOf(proposal)), labels > 0 && note(figures)];
 }
 
 const approve = (model, version) =>
   model.action("Approve", {
     title: `Approve version ${count(version)}`,
-    effect: "It is served from the next row on.",
     post: "/promote",
     body: { version },
-    done: `Version ${count(version)} is served.`,
   });
 
 function versionTable(versions, model) {
@@ -83,21 +77,15 @@ function versionTable(versions, model) {
     return restorable ? "Can be restored" : h("span.note", "Past retention");
   };
   // Rolling back to the served version drops what a frozen model has learned unseen.
-  const rollBack = ({ version, serving, status, restorable, created_at: made }) =>
+  const rollBack = ({ version, serving, status, restorable }) =>
     restorable &&
     (!serving || model.status.frozen) &&
     status !== "proposed" &&
     model.action("Roll back", {
       title: `Roll back to version ${count(version)}`,
       label: `Roll back to version ${version}`,
-      effect: `The model as it was on ${moment(made)} is served again, as a new version. The labels that came since are left out of learning. ${
-        model.status.frozen
-          ? "The model stays frozen, and what it has learned while frozen is dropped."
-          : "It goes on adapting to new labels, unless you freeze it."
-      }`,
       post: "/rollback",
       body: { version },
-      done: `Rolled back to version ${count(version)}.`,
     });
   const columns = [
     { title: "Version", numeric: true, cell: (row) => count(row.version) },

@@ -34,21 +34,13 @@ function actions({ key, message, acknowledged, shelved }, model) {
       role: "write",
       title: `${text}: ${message}`,
       label: `${text}: ${message}`,
-      act: (body) => model.send("POST", `/warnings/${route}`, { body: { ...body, key } }),
+      change: (body) => ["POST", `/warnings/${route}`, { body: { ...body, key } }],
       ...dialog,
     });
-  if (shelved) return ask("Unshelve", "unshelve", { effect: "It counts as a warning again.", done: "Unshelved." });
+  if (shelved) return ask("Unshelve", "unshelve");
   return [
-    !acknowledged &&
-      ask("Acknowledge", "acknowledge", {
-        effect: "Others see that it is in hand. The warning stands until its cause is gone.",
-        done: "Acknowledged.",
-      }),
-    ask("Shelve", "shelve", {
-      effect: "Meanwhile it is only a notice, and calls nobody. Doubtful predictions stay doubtful.",
-      fields: () => field("For", select("duration", SHELF_TIMES)),
-      done: "Shelved.",
-    }),
+    !acknowledged && ask("Acknowledge", "acknowledge"),
+    ask("Shelve", "shelve", { fields: () => field("For", select("duration", SHELF_TIMES)) }),
   ];
 }
 
