@@ -156,6 +156,16 @@ class Client:
         """The prediction for the latest time, with its age."""
         return cast(Latest, self._call("GET", f"{_model(model)}/predictions/latest"))
 
+    def board(self) -> list[dict[str, Any]]:
+        """Each model's latest prediction, short trend and warnings, grouped by feed."""
+        return list(self._call("GET", "/v1/board")["feeds"])
+
+    def validation(
+        self, model: str, *, start: date | str | int | None = None, end: date | str | int | None = None
+    ) -> dict[str, Any]:
+        """Whether the predictions agreed with the lab: a `verdict`, its `reasons`, and the pairs."""
+        return self.request("GET", model, "/validation", start=start, end=end)
+
     @overload
     def request(
         self, method: str, model: str, route: str, *, format: Literal["csv", "line", "pi"], **query: Any

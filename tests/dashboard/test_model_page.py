@@ -139,7 +139,7 @@ def test_names_stay_text_and_fit_a_phone(server, visit):
     visit.tab("Connect")
     expect(page.get_by_text("Send labels")).to_be_visible()
     visit.tab("Models")
-    expect(page.get_by_role("listitem").filter(has_text=model.name)).to_contain_text(f"Classifier for y{HOSTILE}")
+    expect(page.get_by_role("listitem").filter(has_text=model.name)).to_contain_text(f"y{HOSTILE}")
     assert visit.shows_no_markup()
 
 

@@ -23,6 +23,7 @@ from trimtab_service.cli import (
     design,
     feeds,
     keys,
+    questions,
     replay,
     serve,
     transfer,
@@ -51,6 +52,7 @@ app = typer.Typer(
 _PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Run": (demo.demo, demo_opcua, serve.serve, serve.worker, connect, notify_test),
     "Work with files": (read, design.rank, design.equation, backtest.backtest, compare, fewer_samples, replay.replay),
+    "Ask a live model": questions.COMMANDS,
     "Warnings": control.WARNING_COMMANDS,
     "Change control": (unit.apply, unit.dump, *control.COMMANDS),
     "Look after the data": (

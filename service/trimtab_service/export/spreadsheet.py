@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from trimtab.base.readings import class_key
 from trimtab_service.export.prediction import Prediction
@@ -22,10 +22,21 @@ def csv_text(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")) else text
 
 
+def cell(value: object) -> object:
+    return class_key(value) if isinstance(value, bool) else csv_text(value) if isinstance(value, str) else value
+
+
+def table_as_csv(columns: Mapping[str, Sequence[object]]) -> str:
+    text = io.StringIO()
+    lines = zip(*([name, *map(cell, cells)] for name, cells in columns.items()), strict=True)
+    csv.writer(text, lineterminator="\n").writerows(lines)
+    return text.getvalue()
+
+
 def as_csv(predictions: Sequence[Prediction]) -> str:
     def cells(item: Prediction, names: Sequence[str]) -> list[object]:
         values = (item.get(name) for name in names)
-        return [class_key(v) if isinstance(v, bool) else csv_text(v) if isinstance(v, str) else v for v in values]
+        return [cell(value) for value in values]
 
     classes = list(dict.fromkeys(name for item in predictions for name in item.get("probabilities") or ()))
     first = [name for name in _FIRST_COLUMNS if not (classes and name in ("lower", "upper"))]

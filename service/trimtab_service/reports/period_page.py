@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from trimtab_service.core.log.spans import Span
 from trimtab_service.core.queries.period import Period, period
+from trimtab_service.core.queries.validation import validation
 from trimtab_service.core.service import Service
 from trimtab_service.reports.columns import Columns
 from trimtab_service.reports.live import live_series
@@ -51,6 +52,7 @@ def period_page(service: Service, name: str, span: Span) -> str:
         place=time if facts.model.stats.timestamped else "row {:,}".format,
         trend=_trend(facts, live_series(service, name, span)) if facts.model.regression else None,
         verdict=compare(facts.scores).sentence,
+        validation=validation(service, name, span),
         baseline_names=BASELINE_NAMES,
         adaptations=len(steps),
         bias=_bias_moves(facts, steps),

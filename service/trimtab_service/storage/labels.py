@@ -9,7 +9,7 @@ from trimtab.base.readings import Label, LabResult
 from trimtab.labels.outcomes import MATCHED, PENDING, SET_ASIDE
 from trimtab.labels.scores import Scored
 from trimtab_service.storage import sql
-from trimtab_service.storage.records import Revision, StoredLabel
+from trimtab_service.storage.records import Pair, Revision, StoredLabel
 from trimtab_service.storage.schema import holds, labels, revisions
 
 _OF_MODEL = sql.selecting(labels, StoredLabel).where(labels.c.model_id == bindparam("model"))
@@ -27,6 +27,12 @@ _NEWEST_SCORED = (
     .where(labels.c.model_id == bindparam("model"), labels.c.seq <= bindparam("until"), labels.c.issued.is_not(None))
     .order_by(labels.c.seq.desc())
     .limit(bindparam("limit"))
+)
+_PAIRS = (
+    sql.selecting(labels, Pair)
+    .where(labels.c.model_id == bindparam("model"), labels.c.outcome == MATCHED, labels.c.issued.is_not(None))
+    .where(labels.c.place.between(bindparam("low"), bindparam("high")))
+    .order_by(labels.c.place, labels.c.id)
 )
 # Adding 0 keeps the planner from the index by seq, which would have it sort every label.
 _LAST_SAMPLED = (
@@ -110,6 +116,11 @@ def touching(connection: Connection, model: int, low: int, high: int) -> list[St
 def newest_scored(connection: Connection, model: int, until: int, limit: int) -> list[Scored]:
     found = connection.execute(_NEWEST_SCORED, {"model": model, "until": until, "limit": limit})
     return [Scored(value, *issued) for value, issued in found]
+
+
+def pairs(connection: Connection, model: int, low: int, high: int) -> list[Pair]:
+    """In the order of their places."""
+    return sql.read(connection, Pair, _PAIRS, model=model, low=low, high=high)
 
 
 def last_sampled(connection: Connection, model: int, until: int) -> tuple[Label | None, int] | None:

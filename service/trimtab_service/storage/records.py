@@ -149,6 +149,18 @@ class Issued(NamedTuple):
     static: float | None = None
 
 
+@dataclass(slots=True)
+class Pair:
+    """A label that met a prediction."""
+
+    id: int
+    sample_id: str | None
+    sampled_at: int | None
+    place: int
+    value: Label
+    issued: Issued
+
+
 class Stood(NamedTuple):
     """One of a sample's results, with when it came and from whom. Neither is known for all that old formats hold."""
 

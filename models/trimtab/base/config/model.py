@@ -93,6 +93,8 @@ class LabelsConfig(Section):
     """The lab's status words that mean a result may be learned. By default, the usual words for a final result."""
     sample_time: Annotated[str, AfterValidator(_check_time_of_day)] | None = None
     """The time of day at which samples that have only a date are taken, such as 06:00."""
+    precision: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """The standard deviation of the lab's own method, in the target's units."""
     columns: LabColumns = LabColumns()
 
 

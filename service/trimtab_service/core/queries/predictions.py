@@ -91,11 +91,22 @@ def latest(service: Service, name: str) -> Latest:
     """The prediction for the latest time, and how old it is."""
     with service.db.read() as connection:
         model = find_model(connection, name).model
-        place = model.stats.last_place
-        found = [] if place is None else blocks.by_place(connection, model.id, place, place)
-    if place is None or not found:
+        found = newest_issued(connection, model)
+    if found is None:
         raise NotFoundError("This model has not predicted any row yet.")
+    return aged(*found, model, service.now())
+
+
+def newest_issued(connection: Connection, model: Model) -> tuple[Prediction, int] | None:
+    """With when it was issued."""
+    place = model.stats.last_place
+    if place is None or not (found := blocks.by_place(connection, model.id, place, place)):
+        return None
     stretch = found[-1]
     (item,) = as_issued(stretch.predictions.between(len(stretch) - 1, len(stretch)), stretch.version, model.regression)
-    age = (service.now() - (place if model.stats.timestamped else stretch.arrived_at)) / SECOND
-    return {**item, "age_seconds": age, "issued_at": iso_time(stretch.arrived_at)}
+    return item, stretch.arrived_at
+
+
+def aged(item: Prediction, issued_at: int, model: Model, now: int) -> Latest:
+    since = model.stats.last_place if model.stats.timestamped and model.stats.last_place is not None else issued_at
+    return {**item, "age_seconds": (now - since) / SECOND, "issued_at": iso_time(issued_at)}

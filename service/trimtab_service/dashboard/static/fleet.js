@@ -1,71 +1,70 @@
-// Every model, in the service's order: the one that most needs attention first.
+// The board: every model's value, by feed, with what most needs attention first.
 
-import { get, mayCreate } from "./api.js";
+import { get, mayCreate, seesFeed } from "./api.js";
+import { boardTile, inTrouble } from "./board-tile.js";
 import { importButton } from "./carry.js";
 import { fill, h } from "./dom.js";
-import { ago, counted } from "./format.js";
-import { healthBadge, labelAge, modeBadge, ownScore, purpose, score, scoreName } from "./health.js";
+import { count, counted } from "./format.js";
 import { Refresher } from "./refresh.js";
-import { flagged, loading, note, withCode } from "./widgets.js";
+import { empty, loading, note } from "./widgets.js";
 
-const EVERY = 3000;
+const [EVERY, FEW] = [3000, 8];
 const newModel = (text) => mayCreate() && h("a.button.primary", { href: "#/new" }, text);
 
 export function fleetPage(main, signal) {
   document.title = "Models · Trimtab";
   const page = main.appendChild(h("div.stack", loading()));
+  const search = h("input", { type: "search", "aria-label": "Find a model", placeholder: "Find a model", oninput: draw });
+  const onlyTroubled = h("input", { type: "checkbox", onchange: draw });
+  const filters = h("div.toolbar", { "data-key": "filters" }, search, h("label.check", onlyTroubled, "Only trouble"));
+  const [head, groups] = [h("div.heading"), h("div.stack")];
+  let feeds = [];
+  function draw() {
+    const models = feeds.flatMap((feed) => feed.models);
+    if (!models.length) return page.replaceChildren(welcome());
+    if (!groups.isConnected) page.replaceChildren(head, filters, groups);
+    filters.hidden = models.length <= FEW && !search.value && !onlyTroubled.checked;
+    const wanted = (feed, model) =>
+      `${feed.name ?? ""} ${model.name} ${model.target}`.toLowerCase().includes(search.value.trim().toLowerCase()) &&
+      (!onlyTroubled.checked || inTrouble(model));
+    const shown = feeds
+      .map((feed) => ({ ...feed, models: feed.models.filter((model) => wanted(feed, model)) }))
+      .filter((feed) => feed.models.length);
+    fill(head, heading(models));
+    fill(groups, shown.length ? shown.map((feed) => group(feed, feeds.length > 1)) : empty("No model matches."));
+  }
   const refresh = async () => {
-    const { models } = await get("v1/models");
-    fill(page, models.length ? fleet(models) : welcome());
+    const [before, reply] = [feeds.length, await get("v1/board")];
+    feeds = reply.feeds;
+    if (before || feeds.length || page.querySelector(".loading")) draw();
   };
   new Refresher(refresh, signal, EVERY);
 }
 
-function fleet(models) {
-  const troubled = models.filter(({ health }) => health === "critical" || health === "warning").length;
-  const summary = troubled ? counted(troubled, "needs attention", "need attention") : "none needs attention";
+function heading(models) {
+  const troubled = models.filter(inTrouble).length;
+  const warnings = models.flatMap((model) => model.attention).filter((item) => item.severity !== "notice");
+  const shelved = warnings.filter((item) => item.shelved).length;
+  const inHand = warnings.filter((item) => item.acknowledged && !item.shelved).length;
+  const summary = [
+    counted(models.length, "model"),
+    troubled ? counted(troubled, "needs attention", "need attention") : "none needs attention",
+    inHand && `${counted(inHand, "warning")} in hand`,
+    shelved && `${count(shelved)} shelved`,
+  ];
   return [
-    h(
-      "div.heading",
-      h("div", h("h1", "Models"), note(`${counted(models.length, "model")}; ${summary}.`)),
-      h("div.actions", importButton(), newModel("New model")),
-    ),
-    h("ul.fleet", models.map(entry)),
+    h("div", h("h1", "Models"), note(`${summary.filter(Boolean).join("; ")}.`)),
+    h("div.actions", importButton(), newModel("New model")),
   ];
 }
 
-function entry(model) {
-  const { name, config, feed, attention, metrics } = model;
-  const fact = (title, value, detail) => h("div", h("dt", title), h("dd", value, detail && note(detail)));
-  const baseline = metrics.recent.baselines.last_label;
+function group({ name, models }, several) {
+  const link = name && (seesFeed(name) ? h("a", { href: `#/feeds/${name}` }, name) : name);
   return h(
-    `li.card.${model.health}`,
-    { "data-key": name },
-    h(
-      "div.identity",
-      h("h2", h("a", { href: `#/models/${name}` }, name)),
-      note(purpose(config)),
-      h("div.badges", healthBadge(model), modeBadge(model)),
-    ),
-    h(
-      "dl",
-      fact(
-        `${scoreName(config)} lately`,
-        score(ownScore(metrics.recent), config),
-        baseline != null && `${score(baseline, config)} by holding the last result`,
-      ),
-      fact("Last label", ...labelAge(model)),
-      fact(
-        "Last reading",
-        feed.age_seconds == null ? "None yet" : ago(feed.age_seconds),
-        counted(model.counts.rows, "row"),
-      ),
-    ),
-    attention.length > 0 &&
-      h(
-        "ul.attention",
-        attention.map((item) => h("li", flagged(item.severity, withCode(item.message)))),
-      ),
+    "section.board",
+    { "data-key": `feed ${name ?? ""}`, "aria-label": name ?? "Models with readings of their own" },
+    (name || several) && h("p.feed-name", name ? ["Feed ", link] : "With readings of their own"),
+    h("ul.fleet", models.map(boardTile)),
   );
 }
 

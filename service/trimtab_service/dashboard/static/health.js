@@ -13,7 +13,13 @@ const MODES = {
 };
 
 export const isRegression = (config) => config.task === "regression";
-export const healthBadge = ({ health }) => h(`span.badge.${health}`, flagged(health, HEALTH[health]));
+
+/** A model whose newest value may not be acted on is never called normal, even before a warning has opened. */
+export function healthBadge({ health }, latest) {
+  const doubtful = latest?.value != null && latest.status !== "ok" && (health === "ok" || health === "notice");
+  const [severity, text] = doubtful ? ["warning", "Doubtful"] : [health, HEALTH[health]];
+  return h(`span.badge.${severity}`, flagged(severity, text));
+}
 
 export function modeBadge({ mode }) {
   return h(mode === "adapting" ? "span.badge" : "span.badge.unusual", MODES[mode] ?? words(mode));

@@ -17,6 +17,7 @@ import { asDryRun } from "./plan.js";
 import { Refresher } from "./refresh.js";
 import { settingsTab } from "./settings-tab.js";
 import { follow } from "./stream.js";
+import { validationTab } from "./validation-tab.js";
 import { versionsTab } from "./versions.js";
 import { attentionBanner, warningsTab } from "./warnings.js";
 import { banner, button, loading, note, progress } from "./widgets.js";
@@ -27,6 +28,7 @@ const TABS = new Map([
   ["trends", ["Trends", overviewTab]],
   ["warnings", ["Warnings", warningsTab]],
   ["labels", ["Labels", labelsTab]],
+  ["validation", ["Validation", validationTab]],
   ["equation", ["Equation", equationTab]],
   ["sampling", ["Sampling", fewerSamplesTab]],
   ["versions", ["Versions", versionsTab]],
@@ -201,7 +203,7 @@ class ModelPage {
         "div.heading",
         h(
           "div",
-          h("div.badges", h("h1", this.name), healthBadge(status), modeBadge(status)),
+          h("div.badges", h("h1", this.name), healthBadge(status, this.#latest), modeBadge(status)),
           note(
             purpose(status.config),
             feed && [" · feed ", seesFeed(feed) ? h("a", { href: `#/feeds/${feed}` }, feed) : feed],

@@ -95,7 +95,7 @@ export class Plot {
   }
 
   #layout({ yaxis, ...rest }, colours) {
-    const { start, end, timestamped } = this.#draw.view;
+    const { start, end, timestamped, xaxis } = this.#draw.view;
     const { clientWidth: width, clientHeight: height } = this.#canvas;
     const pad = (end - start) / 200 || (timestamped ? 1000 : 1);
     const ticks = timestamped ? timeTicks(start, end, Math.max(width / TICK_ROOM - 1, 2)) : { tickformat: ",d" };
@@ -126,7 +126,7 @@ export class Plot {
       },
       // On a touch screen a drag scrolls the page.
       dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-      xaxis: { ...axis, ...ticks, range: [start - pad, end + pad], showline: true, tickangle: 0 },
+      xaxis: { ...axis, ...ticks, range: [start - pad, end + pad], showline: true, tickangle: 0, ...xaxis },
       yaxis: { ...axis, fixedrange: true, automargin: true, nticks: 6, exponentformat: "SI", minexponent: 4, ...yaxis },
       ...rest,
     };

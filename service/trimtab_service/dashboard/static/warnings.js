@@ -23,7 +23,7 @@ const HISTORY = [
   { title: "What", class: "prose", cell: (entry) => withCode(entry.message) },
 ];
 
-function handling({ acknowledged, shelved }) {
+export function handling({ acknowledged, shelved }) {
   if (shelved) return `Shelved until ${moment(shelved.until)} by ${shelved.who}: ${shelved.reason}`;
   return acknowledged && `Acknowledged by ${acknowledged.who} on ${moment(acknowledged.when)}.`;
 }
