@@ -1,4 +1,3 @@
-
 from playwright.sync_api import expect
 
 from tests.support.api import Remote, ok
@@ -23,25 +22,22 @@ def test_dialogs_say_what_will_happen_and_the_tabs_show_what_serves(server, visi
     page.locator("[data-setting='params.gains'] input").nth(1).fill("0")
     expect(plan).to_contain_text("params.gains.b: from not set to between 0 and 1.5")
     expect(plan).to_contain_text(f"this waits: version {version} goes on serving")
-    plan.scroll_into_view_if_needed(); page.screenshot(path="/tmp/team/tmp/feeds_1.png") #SHOT
+    plan.scroll_into_view_if_needed()
     visit.confirm()
     expect(toast).to_contain_text("this waits")
     expect(page.locator(".card.plan")).to_contain_text("until you resume the model")
     expect(page.locator(".facts")).not_to_contain_text("Bounds on gains")
     visit.tab("Equation")
     expect(page.get_by_role("region", name="Gains")).not_to_contain_text("Bounds")
-    page.screenshot(path="/tmp/team/tmp/feeds_2.png") #SHOT
 
     model.predict(rows[100:])
     visit.change("Resume")
     expect(page.get_by_role("region", name="Gains")).to_contain_text("b1.5000 to 1.5")
     expect(page.get_by_text("A ramp is running")).to_be_visible()
     visit.fits_a_phone()
-    page.screenshot(path="/tmp/team/tmp/feeds_3.png", full_page=True) #SHOT
 
     visit.tab("Versions")
     visit.button(f"Roll back to version {version}").click()
     expect(plan).to_contain_text("params.gains.b: from between 0 and 1.5 to not set")
-    page.screenshot(path="/tmp/team/tmp/feeds_4.png") #SHOT
     visit.fits_a_phone()
     assert model.settle()["config"]["params"]["gains"] == {"b": [0, 1.5]}

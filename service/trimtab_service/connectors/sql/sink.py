@@ -35,7 +35,7 @@ _MOST_PARAMETERS = 500
 _TIME = (
     DateTime()
     .with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
-    .with_variant(mssql.DATETIME2(6), "mssql")
+    .with_variant(mssql.DATETIME2(6), "mssql")  # type: ignore[no-untyped-call]
     .with_variant(oracle.TIMESTAMP(), "oracle")
 )
 _MODEL = Unicode(128).with_variant(Unicode(128, collation="utf8mb4_bin"), "mysql", "mariadb")
@@ -140,8 +140,9 @@ class SqlHistorian:
         return not self._database.is_sqlite and type(kind) in (mssql.DATETIME, mssql.SMALLDATETIME, oracle.DATE)
 
     def _written(self, connection: Connection, times: list[datetime]) -> dict[datetime, Any]:
-        table, found = self._predictions, {}
-        own = select(table.c["timestamp", "value", "class", "status"]).where(table.c.model == self._model)
+        table = self._predictions
+        found: dict[datetime, Any] = {}
+        own = select(*table.c["timestamp", "value", "class", "status"]).where(table.c.model == self._model)
         for first in range(0, len(times), _MOST_PARAMETERS):
             some = own.where(table.c.timestamp.in_(times[first : first + _MOST_PARAMETERS]))
             found |= {row["timestamp"]: row for row in connection.execute(some).mappings()}

@@ -97,5 +97,7 @@ class Journal:
 
     def enact(self, actor: Actor, action: str, plan: ChangePlan, **details: Any) -> ChangePlan:
         """Audit a change in the words of its plan."""
-        self.audit(actor, action, plan.message, **details, **({"changes": plan.changes} if plan.changes else {}))
+        if plan.changes:
+            details["changes"] = plan.changes
+        self.audit(actor, action, plan.message, **details)
         return plan

@@ -77,7 +77,9 @@ def learners_ahead(connection: Connection, inheritance: Inheritance, engine: Eng
 
     def stands(learner: Learner) -> bool:
         later = labels.revisions_in_log(connection, lane.model_id, learner["as_of"])
-        revised = any(0 < (each.redo_from or 0) <= learner["position"] for each in later if each.reason != LATE_UNLABELLED)
+        revised = any(
+            0 < (each.redo_from or 0) <= learner["position"] for each in later if each.reason != LATE_UNLABELLED
+        )
         return not revised and learning_settings(parse_config(learner["config"])) == learning_settings(engine.config)
 
     return [each for each in inheritance["learners"] if each["position"] > lane.position and stands(each)]

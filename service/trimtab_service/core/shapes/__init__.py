@@ -1,9 +1,8 @@
 """Replies are typed dicts, which cost nothing to build, and from which the OpenAPI document is made."""
 
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
 from pydantic import ConfigDict, GetPydanticSchema, with_config
-from typing_extensions import TypedDict
 
 from trimtab.base import errors
 
