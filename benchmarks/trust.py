@@ -20,7 +20,7 @@ from trimtab.base.rows import Predictions, Rows
 from trimtab.engine.assembly import resolve
 from trimtab.engine.engine import Engine
 from trimtab.evaluation.backtest import backtest
-from trimtab.inputs.verdicts.norms import GAIN, SPREAD
+from trimtab.inputs.model import SPREAD
 
 ROWS = 4000
 """Of each set, at its own rate."""
@@ -121,13 +121,13 @@ def healthy() -> None:
 
 def injected(fork: Life, labelled: bool, strongest: int) -> Iterator[tuple[str, Counter[str]]]:
     """Each fault in one of the two strongest tags, and the harmless ones in the weakest, beside a run without."""
-    plant, first, norms = fork.plant, fork.state.last_row + 1, fork.state.predictor.norms
+    plant, first, known = fork.plant, fork.state.last_row + 1, fork.state.predictor.inputs
     span = slice(first, first + FAULT_GAPS * plant.gap)
     stop = span.stop + AFTER_GAPS * plant.gap
-    if norms is None or stop > len(plant.x):
+    if known is None or known.sensitivity is None or stop > len(plant.x):
         return
-    moving = np.flatnonzero(norms.table[SPREAD])
-    order = moving[np.argsort(-(norms.table[GAIN] * norms.table[SPREAD])[moving])].tolist()
+    moving = np.flatnonzero(known.model.table[SPREAD])
+    order = moving[np.argsort(-(known.sensitivity.gains * known.model.table[SPREAD])[moving])].tolist()
     tag, other = order[strongest], order[1 - strongest]
     cases = {name: {tag: name} for name in FAULTS}
     cases |= {name: dict(zip((tag, other), pair, strict=True)) for name, pair in _PAIRS.items()}
@@ -197,18 +197,18 @@ def bias() -> None:
         warned: dict[bool, list[bool]] = {True: [], False: []}
         lasting = []
         for fork in (fork for name in SETS for fork in healthy_set(name, rate).forks):
-            plant, first, norms = fork.plant, fork.state.last_row + 1, fork.state.predictor.norms
+            plant, first, known = fork.plant, fork.state.last_row + 1, fork.state.predictor.inputs
             has_interval = bool(fork.watch.labs.half_widths)
-            if not (norms and has_interval) or fork.watch.standing or first + BIAS_LABS * plant.gap > len(plant.x):
+            if not (known and has_interval) or fork.watch.standing or first + BIAS_LABS * plant.gap > len(plant.x):
                 continue
             for sign in (1, -1):
-                biased = replace(plant, y=plant.y + sign * 3 * norms.yardstick * (np.arange(len(plant.y)) >= first))
+                biased = replace(plant, y=plant.y + sign * 3 * known.yardstick * (np.arange(len(plant.y)) >= first))
                 for frozen in warned:
                     life = fork.fork(biased, frozen).run(first + BIAS_LABS * plant.gap)
                     warned[frozen].append(any(change.finding.kind == "lab_disagrees" for change in life.changes))
                 left = (biased.y[first:][: BIAS_LABS * plant.gap] - life.column(values))[-plant.gap :]
                 if not warned[False][-1]:
-                    lasting.append(abs(left.mean()) > norms.yardstick)
+                    lasting.append(abs(left.mean()) > known.yardstick)
         shares = (f"{100 * np.mean(warned[frozen]):.0f}" for frozen in warned)
         lines.append((rate, len(warned[True]), *shares, f"{100 * sum(lasting) / len(warned[False]):.0f}"))
     header = ("Rate", "Cases", "Frozen model", "Adapting model", "Adapting: unwarned, and still off by a half-width")

@@ -101,7 +101,7 @@ class Life:
             issued = self.engine.predict(self.frozen, histories, rows).predictions
         self.state, self._awaiting = step.state, (trace, issued)
         self.issued.append(issued)
-        if self.engine.judge:
+        if self.engine.judged:
             self._note(self.watch.after_rows(issued))
 
     def _label(self, row: int) -> None:
@@ -110,7 +110,7 @@ class Life:
         assert trace is not None
         step = self.engine.learn(self.state, gather([trace], [[row]], True), [value], np.array([row]))
         self.state, self.refused = step.state, self.refused + len(step.refused)
-        if self.engine.judge:
+        if self.engine.judged:
             outcome = step.refused.get(row, "held" if row in step.held else "matched")
             self._note(self.watch.after_labels([LabCheck.of(outcome, value, row, issued)], self.engine.config))
 

@@ -24,12 +24,7 @@ class Inputs:
     x: Floats
     """(n, M) readings, with gaps filled."""
     context: Floats
-    """(n, k·M), a block of M columns at a time; no columns unless the adapter `uses_context`.
-
-    Regression: each tag's mean over lags 1-6, then over lags 7-24.
-    Classification: x less its exponential mean with gain 1/2, then 1/8, then 1/32.
-    With `edges`: each tag's mean over each band of lags but the first, which is `x`.
-    """
+    """(n, k·M): each tag's mean over each band of lags but the first, which is `x`. No columns without `edges`."""
     rows: Ints
     """(n,) row numbers."""
     edges: NDArray[Any] | None = None
@@ -67,6 +62,8 @@ class Examples:
     """Released by a person, so never to be held."""
     origins: Floats | None = None
     """What has been taken off each tag that came late. Only derived inputs need it."""
+    slack: Floats | None = None
+    """How much further than usual each label may be from `predicted`, because a tag was faulty."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -86,7 +83,6 @@ class Learned(Generic[State]):
 class Adapter(ABC, Generic[State, Model]):
     """Settings and behaviour. States and models are immutable records."""
 
-    uses_context: bool = False
     min_rows: int = 1
     """The fewest examples in the first call of `learn`, and in a batch that is closed early."""
     every_label: bool = False
@@ -109,7 +105,7 @@ class Adapter(ABC, Generic[State, Model]):
         """Who carries the weight now, as (plain description, share)."""
 
     def band_edges(self, model: Model | None) -> Ints | None:
-        """The bands of lags that the model wants as its context; None for the task's fixed context."""
+        """The bands of lags that the model wants as its context; None for no earlier readings."""
         return None
 
     def dead_time_rows(self, model: Model) -> int:

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from trimtab.base.arrays import Floats, Ints
+from trimtab.base.arrays import Floats
 from trimtab.base.config import ModelConfig
 from trimtab.base.expressions import Expression, evaluate, parse_all, tags_in, undefined_by
 from trimtab.base.rows import Rows, columns_by_name
@@ -45,29 +45,27 @@ class Layout:
         readings = {tag: x[..., column] for tag, column in self.sources.items()}
         return np.stack([evaluate(tree, readings) for tree in self.derived.values()], axis=-1)
 
-    def readings(self, rows: Rows, tags: tuple[str, ...]) -> tuple[Floats, Ints | None]:
+    def readings(self, rows: Rows, tags: tuple[str, ...]) -> Floats:
         """A version's tags as models see them, NaN where missing.
 
-        A reading that leaves an expression without a value, such as a zero that is divided by, counts as missing. If
-        there is any, this also gives its column for each row, or -1.
+        A reading that leaves an expression without a value, such as a zero that is divided by, counts as missing.
         """
         if not self.derived:
-            return rows.readings(tags), None
+            return rows.readings(tags)
         given = as_measured(rows, self.tags)
-        x, voided, derived = given - self.origins(rows), np.full(len(rows), -1), self.derive(given)
+        x, derived = given - self.origins(rows, self.tags), self.derive(given)
         for tree, values in zip(self.derived.values(), derived.T, strict=True) if np.isnan(derived).any() else ():
             own = {tag: self.sources[tag] for tag in tags_in(tree)}
             for row in np.flatnonzero(np.isnan(values) & np.isfinite(given[:, list(own.values())]).all(axis=1)):
                 tag = undefined_by(tree, {tag: given[row, column] for tag, column in own.items()})
-                voided[row] = own[tag or next(iter(own))]
-                x[row, voided[row]] = np.nan
-        return x, voided if voided.max() >= 0 else None
+                x[row, own[tag or next(iter(own))]] = np.nan
+        return x
 
-    def origins(self, rows: Rows) -> Floats:
+    def origins(self, rows: Rows, tags: Sequence[str]) -> Floats:
         """The `Rows.offsets` of `tags`."""
         if rows.offsets is None:
-            return np.zeros(len(self.tags))
-        offsets: Floats = _columns(rows.offsets[None], rows.tags, self.tags)[0]
+            return np.zeros(len(tags))
+        offsets: Floats = _columns(rows.offsets[None], rows.tags, tags)[0]
         return np.nan_to_num(offsets)
 
 

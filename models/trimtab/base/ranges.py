@@ -1,7 +1,8 @@
-"""Readings far outside their tag's range, which would otherwise inflate its spread and so silence it.
+"""The one idea of a wild reading: how many widths of its tag's range it lies beyond that range.
 
-A reading that is far out may be a real upset, and is clipped. One that is absurdly far out is a fault code or a spike,
-and is ignored, unless the tag stays there.
+A reading that has leapt more than one width out is taken for a fault, and replaced. What gets past that, because the
+tag crept there or there was no input model yet, must still not inflate a spread and so silence its tag. Beyond `FAR`
+it is clipped, or left out of means and variances. Beyond `ABSURD` it is ignored, unless the tag stays there.
 """
 
 import math
@@ -10,7 +11,7 @@ import numpy as np
 
 from trimtab.base.arrays import Bools, Floats, compiled
 
-_FAR, _ABSURD = 5, 25
+FAR, ABSURD = 5, 25
 """In widths of the range."""
 _SAMPLE = 500
 
@@ -20,6 +21,20 @@ def usual_ranges(readings: Floats) -> Floats:
     ordered = np.sort(readings[:: -1 - len(readings) // _SAMPLE], axis=0)
     extreme = math.isqrt(len(ordered)) // 2
     return ordered[[extreme, -1 - extreme]]
+
+
+def without_wild(x: Floats) -> Floats:
+    """With a tag's median in place of its far readings, such as an undeclared -9999."""
+    low, high = usual_ranges(x)
+    reach = np.where(high > low, FAR * (high - low), np.inf)
+    far = (x < low - reach) | (x > high + reach)
+    return np.where(far, np.median(x, axis=0), x) if far.any() else x
+
+
+@compiled
+def is_wild(reading: float, low: float, high: float, margin: float) -> bool:
+    """A range counts as at least four times the `margin` by which it is uncertain."""
+    return max(reading - high, low - reading) > max(high - low, 4 * margin)
 
 
 @compiled
@@ -58,6 +73,4 @@ def _clipped(reading: float, low: float, high: float) -> tuple[float, bool]:
     width = high - low
     if width == 0:
         return reading, False
-    return min(max(reading, low - _FAR * width), high + _FAR * width), max(
-        low - reading, reading - high
-    ) > _ABSURD * width
+    return min(max(reading, low - FAR * width), high + FAR * width), max(low - reading, reading - high) > ABSURD * width

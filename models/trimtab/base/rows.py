@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 from enum import IntEnum
-from typing import Any, TypeVar
+from itertools import compress
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +45,24 @@ class Status(IntEnum):
     UNACCEPTED = 19
 
 
+class TagState(IntEnum):
+    """What was made of one reading. The numbers are stored."""
+
+    GOOD = 0
+    GAP = 1
+    """It has no reading, but for no longer than is usual."""
+    MISSING = 2
+    STUCK = 3
+    IMPLAUSIBLE = 4
+    SHIFTED = 5
+    """It is re-zeroed against the other tags."""
+    RETURNING = 6
+    """It is back, and is being faded in."""
+    SUSPECT = 7
+    """It is at odds with the other tags, but is used as it came, because the plant may well have moved."""
+
+
+TAG_STATE_NAMES = tuple(state.name.lower() for state in TagState)
 STATUS_NAMES = tuple(status.name.lower() for status in Status)
 _WITHOUT_VALUE = {Status.NOT_RUNNING, Status.NO_DATA, Status.WARMING_UP, Status.FAILED}
 DOUBTFUL = frozenset(Status) - _WITHOUT_VALUE - {Status.OK, Status.EXCLUDED}
@@ -108,6 +127,13 @@ def with_tags(table: Table, tags: tuple[str, ...]) -> Table:
     return Table(tags, values, table.times, ages=ages, silences=table.silences)
 
 
+class TagTrouble(NamedTuple):
+    tag: str
+    state: TagState
+    used: float | None
+    """None where the reading itself was used."""
+
+
 @record("predictions")
 class Predictions:
     first: int
@@ -120,6 +146,7 @@ class Predictions:
     probabilities: Floats | None = None
     classes: tuple[Label, ...] = ()
     repaired: str | None = None
+    """Only in what an earlier release issued."""
     lower: Floats | None = None
     upper: Floats | None = None
     """Each row's own interval. Without these, it is `half_width` to either side."""
@@ -128,6 +155,11 @@ class Predictions:
     fault_tags: tuple[str, ...] = ()
     off_spec: Floats | None = None
     """The probability that the quality is outside its specification."""
+    troubled_tags: tuple[str, ...] = ()
+    """The tags that are not good in some row. They name the columns of the next two, which are None without any."""
+    tag_states: Statuses | None = None
+    used: Floats | None = None
+    """What the model was given in place of a reading, in the tag's own units; NaN where it was given the reading."""
 
     def __len__(self) -> int:
         return len(self.status)
@@ -153,6 +185,19 @@ class Predictions:
         if self.faults is None:
             return [None] * len(self)
         return [None if index < 0 else self.fault_tags[index] for index in self.faults.tolist()]
+
+    def without(self) -> list[tuple[str, ...]]:
+        """For each row, the tags whose readings the value did not use as they came."""
+        if self.used is None:
+            return [()] * len(self)
+        return [tuple(compress(self.troubled_tags, row)) for row in np.isfinite(self.used).tolist()]
+
+    def troubles(self, index: int) -> list["TagTrouble"]:
+        """The tags of one row that are not good."""
+        if self.tag_states is None or self.used is None:
+            return []
+        cells = zip(self.troubled_tags, self.tag_states[index].tolist(), self.used[index].tolist(), strict=True)
+        return [TagTrouble(tag, TagState(state), used if used == used else None) for tag, state, used in cells if state]
 
     @property
     def row_status(self) -> Statuses:

@@ -12,21 +12,29 @@ from trimtab.base.adapter import Examples, Inputs
 from trimtab.base.arrays import Floats, Ints
 from trimtab.base.snapshot import record
 
-SUPERVISED, ADAPTED, SERVED, HALF_WIDTH = range(4)
+SUPERVISED, ADAPTED, SERVED, HALF_WIDTH, LOSS = range(5)
 
 
 @record("trace")
 class Trace:
     inputs: Inputs
     answers: Floats
-    """(n, 4): the supervised model's answer, the label-free one, the one served, and the interval's half width."""
+    """(n, 5): the supervised model's answer, the label-free one, the one served, the interval's half width, and what
+    that would be for faulty tags alone."""
     members: NDArray[Any] | None
+    troubles: NDArray[Any] | None = None
+    """(n, 3, tags): what was made of the readings, as `inputs.rulings` describes it. None if all were good."""
 
     def __len__(self) -> int:
         return len(self.answers)
 
     def take(self, index: Ints) -> "Trace":
-        return Trace(take_inputs(self.inputs, index), self.answers[index], _take(self.members, index))
+        return Trace(
+            inputs=take_inputs(self.inputs, index),
+            answers=self.answers[index],
+            members=_take(self.members, index),
+            troubles=_take(self.troubles, index),
+        )
 
 
 def gather(traces: Sequence[Trace], windows: Sequence[Sequence[int]], regression: bool) -> Trace:
@@ -47,7 +55,8 @@ def gather(traces: Sequence[Trace], windows: Sequence[Sequence[int]], regression
         # Class numbers do not average: the window's last row speaks for it.
         answers = np.where(np.isnan(answers), np.nan, found.answers[ends - 1])
     inputs = replace(take_inputs(found.inputs, ends - 1), x=mean(found.inputs.x), context=mean(found.inputs.context))
-    return Trace(inputs, answers, None if found.members is None else mean(found.members))
+    members = None if found.members is None else mean(found.members)
+    return Trace(inputs=inputs, answers=answers, members=members, troubles=_take(found.troubles, ends - 1))
 
 
 def _find(traces: Sequence[Trace], rows: Ints) -> Trace:
@@ -65,9 +74,10 @@ def _find(traces: Sequence[Trace], rows: Ints) -> Trace:
         _find([traces[run[0]]], part) for run, part in zip(np.split(holders, cuts), np.split(rows, cuts), strict=True)
     ]
     return Trace(
-        join_inputs([part.inputs for part in parts]),
-        np.concatenate([part.answers for part in parts]),
-        join_members([(len(part), part.members) for part in parts]),
+        inputs=join_inputs([part.inputs for part in parts]),
+        answers=np.concatenate([part.answers for part in parts]),
+        members=join_members([(len(part), part.members) for part in parts]),
+        troubles=join_members([(len(part), part.troubles) for part in parts]),
     )
 
 
@@ -123,16 +133,19 @@ def take_examples(examples: Examples, index: slice | Ints) -> Examples:
         predicted=examples.predicted[index],
         members=_take(examples.members, index),
         trusted=examples.trusted[index],
+        slack=_take(examples.slack, index),
     )
 
 
 def join_examples(first: Examples, second: Examples) -> Examples:
+    slack = [np.zeros(len(part)) if part.slack is None else part.slack for part in (first, second)]
     return Examples(
-        join_inputs([first.inputs, second.inputs]),
-        np.concatenate([first.y, second.y]),
-        second.classes,
-        np.concatenate([first.ids, second.ids]),
-        np.concatenate([first.predicted, second.predicted]),
-        join_members([(len(first), first.members), (len(second), second.members)], second.classes),
-        np.concatenate([first.trusted, second.trusted]),
+        inputs=join_inputs([first.inputs, second.inputs]),
+        y=np.concatenate([first.y, second.y]),
+        classes=second.classes,
+        ids=np.concatenate([first.ids, second.ids]),
+        predicted=np.concatenate([first.predicted, second.predicted]),
+        members=join_members([(len(first), first.members), (len(second), second.members)], second.classes),
+        trusted=np.concatenate([first.trusted, second.trusted]),
+        slack=None if first.slack is None and second.slack is None else np.concatenate(slack),
     )

@@ -7,13 +7,14 @@ from itertools import chain, pairwise
 import numpy as np
 
 from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.ranges import ABSURD
 from trimtab.base.snapshot import record
 from trimtab.delays.bands import BANDS, FIXED_EDGES, REACH
 
 _CLOSER_LOOKS = (0, 1, 0.5, -0.5, 1.5, 0.25, 0.75, -0.25, 2, -1, 3, -2, 4, -3, 5, -4)
 """Where a response gets edges of its own, in widths from its start, most wanted first."""
-_ABSURD, _LEAST_ABSURD = 25.0, 3.0
-"""In widths of a tag's range: for one reading, and for the mean of however many."""
+_LEAST_ABSURD = 3.0
+"""In widths of a tag's range, for the mean of however many readings."""
 
 
 @record("delays.response")
@@ -102,7 +103,7 @@ def _weigh_bands(x: Floats, context: Floats, edges: Ints, ranges: Floats, weight
         for band in range(bands):
             if band:
                 given = context[row, (band - 1) * tags :]
-                widths = max(_ABSURD / max(edges[band + 1] - edges[band], 1), _LEAST_ABSURD) + 0.5
+                widths = max(ABSURD / max(edges[band + 1] - edges[band], 1), _LEAST_ABSURD) + 0.5
                 for tag in range(tags):
                     limit, later = widths * spans[tag], readings[tag]
                     # While the tag is still out there, it may really have moved: that is for the model to judge.

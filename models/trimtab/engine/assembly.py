@@ -114,7 +114,7 @@ def make_adapter(config: ModelConfig, learner: Any = None, layout: Layout | None
         adapter = GradeOffsets(adapter) if regression else GradeInputs(adapter)
     if config.transform == "log":
         adapter = LogTarget(adapter)
-    return Derived(adapter, layout, regression) if layout.derived else adapter
+    return Derived(adapter, layout) if layout.derived else adapter
 
 
 def _algorithm_adapter(config: ModelConfig, learner: Any, inputs: Sequence[str]) -> Adapter[Any, Any]:

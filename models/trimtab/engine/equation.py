@@ -86,7 +86,7 @@ def equation_of(
     line, log = innermost(predictor.model), config.transform == "log"
     if not len(inputs.x) and (log or not isinstance(line, Line)):
         raise InputError("This model's gains depend on the readings, and no recent row has any.")
-    origins, shut_out = layout.origins(recent), dict.fromkeys(layout.shut_out, 0.0)
+    origins, shut_out = layout.origins(recent, layout.tags), dict.fromkeys(layout.shut_out, 0.0)
 
     def predict(rows: Inputs) -> Floats:
         return engine.adapter.predict(predictor.model, rows).value

@@ -66,15 +66,13 @@ class Finisher:
     def finish(
         self, reply: Answer, predictor: Predictor, rows: Rows, carried: Carried, categories: Floats | None
     ) -> tuple[Answer, Carried]:
-        grades, output, by_readings = carried.grades, carried.output, reply.predictions
+        grades, output = carried.grades, carried.output
         if categories is not None:
             grades = dict(zip(self._layout.categories, categories[-1].tolist(), strict=True))
             reply = self._with_new_grades(reply, predictor)
         if self._regression and len(reply.answered):
             status = reply.predictions.status[reply.answered]
-            sane = np.isfinite(reply.supervised) & (status != Status.IMPLAUSIBLE)
-            if reply.checks is not None and reply.checks.any_despiked:
-                sane &= (status == Status.OK) | (reply.checks.despiked == reply.measured).all(axis=1)
+            sane = np.isfinite(reply.supervised)
             if self.stage.is_idle(output):
                 output = Output(served=reply.supervised[sane].item(-1)) if sane.any() else output
             else:
@@ -95,7 +93,6 @@ class Finisher:
                 reply = self._with_log_intervals(reply)
             if self._bounded:
                 reply = replace(reply, predictions=self._within_bounds(reply.predictions))
-        reply = reply if reply.predictions.status is by_readings.status else replace(reply, by_readings=by_readings)
         return reply, Carried(place=rows.places.item(-1), grades=grades, output=output)
 
     def _values(self, model: Any, inputs: Inputs) -> Floats:
@@ -129,10 +126,9 @@ class Finisher:
         return replace(reply, predictions=replace(predictions, value=value))
 
     def _with_log_intervals(self, reply: Answer) -> Answer:
-        """An interval is even on the scale that is fitted. The engine's own half-width is on that scale already."""
+        """An interval is even on the scale that is fitted."""
         predictions, widths = reply.predictions, np.full(len(reply.predictions), np.nan)
-        own = predictions.lower is not None
-        widths[reply.answered] = log_half_width(reply.supervised, reply.half_width) if own else reply.half_width
+        widths[reply.answered] = log_half_width(reply.supervised, reply.half_width)
         value, factor = predictions.value, np.exp(np.minimum(widths, 40))
         predictions = replace(predictions, half_width=np.nan, lower=value / factor, upper=value * factor)
         return replace(reply, predictions=predictions, half_width=plain_half_width(value, widths)[reply.answered])

@@ -1,1 +1,1 @@
-"""How the tags move together: filling, verdicts and drift."""
+"""One model of how the tags move together, and what rests on it: filling, replacing, verdicts and drift."""

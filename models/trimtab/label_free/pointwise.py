@@ -10,8 +10,8 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 
 from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.ranges import without_wild
 from trimtab.base.snapshot import record
-from trimtab.base.spikes import without_spikes
 from trimtab.label_free.adapted import Adapted, Follower
 from trimtab.label_free.drift import LEAST_PROBABILITY, posterior
 
@@ -99,7 +99,7 @@ class Pointwise(Follower):
         return self.first
 
     def step(self, x: Floats) -> Self:
-        x = without_spikes(x)
+        x = without_wild(x)
         return type(self)(self.first, self.current.refit(x, adapt(self.current, x).argmax(axis=1)))
 
     def unsupervised_classes(self, x: Floats) -> list[Ints]:

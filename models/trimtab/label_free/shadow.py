@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from trimtab.base.arrays import Floats, Ints
+from trimtab.base.ranges import without_wild
 from trimtab.base.recent import Recent
 from trimtab.base.snapshot import record
-from trimtab.base.spikes import without_spikes
 from trimtab.label_free import drift
 from trimtab.label_free.adapted import Adapted, Follower
 from trimtab.label_free.boundary import Boundary, Declared
@@ -34,7 +34,7 @@ class Shadow:
 
     @classmethod
     def start(cls, method: str, x: Floats, y: Ints, classes: int, batch: int, declared: Declared) -> Self:
-        x = without_spikes(x)
+        x = without_wild(x)
         follower = Tracker.start(x, y, classes) if method == "tracker" else Pointwise.start(x, y, classes)
         boundary = Boundary.start(declared, x, y, classes)
         model, guard = follower.model(), Guard.start(y, classes, follower.unsupervised_classes(x), boundary)

@@ -19,6 +19,8 @@ Learner = TypeVar("Learner")
 
 _RESIDUALS = 200
 _QUANTILE, _MULTIPLE = 0.8, 5
+_SLACKS = 2.5
+"""A slack is a half-width, and four standard deviations are allowed."""
 _WILD = 5
 """In widths of the labels' range, beyond it."""
 _WILD_VALUES = 3
@@ -77,9 +79,10 @@ class Gate:
     def _sorted(self, labels: Examples, limit: float) -> tuple[list[int], list[int]]:
         """Which labels are accepted, and which form the run that waits on. The run so far comes first."""
         y, predicted, trusted = labels.y.tolist(), labels.predicted.tolist(), labels.trusted.tolist()
+        limits = np.hypot(limit, _SLACKS * (np.zeros(len(y)) if labels.slack is None else labels.slack)).tolist()
         accepted, run, last = list[int](), list(range(len(self.run) if self.run else 0)), self.last
         for i in range(len(run), len(y)):
-            if trusted[i] or abs(y[i] - predicted[i]) <= limit or abs(y[i] - last) <= limit:
+            if trusted[i] or abs(y[i] - predicted[i]) <= limits[i] or abs(y[i] - last) <= limit:
                 run = [i]
             else:
                 run = [*run, i] if run and abs(y[i] - y[run[-1]]) < abs(y[i] - last) else [i]

@@ -2,7 +2,7 @@
 
 A kind stands for one of three causes:
 
-- `status`: predictions have had it for as long as `after` says, which `Watch` counts.
+- `status` or `state`: predictions, or a tag in them, have had it for as long as `after` says, which `Watch` counts.
 - `when`: a rule holds of the `Situation`, which its wording can quote as `{now.field}`.
 - neither: the lab's results or a part of the engine report a `Finding` of it.
 """
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from trimtab.base.config import SECOND
-from trimtab.base.rows import Status
+from trimtab.base.rows import Status, TagState
 from trimtab.base.snapshot import record
 
 Severity = Literal["critical", "warning", "notice"]
@@ -20,6 +20,7 @@ Severity = Literal["critical", "warning", "notice"]
 BACKLOG = 5000
 # Worse than the baseline by this much, over this many labels, is no longer chance or rounding.
 WORSE_RATIO, WORSE_LABELS = 1.2, 20
+_MOST_TAGS = 20
 _MINUTE = 60 * SECOND
 
 
@@ -66,10 +67,6 @@ class Situation:
         return f"{self.silent_seconds / size:.0f} {unit}"
 
     @property
-    def some_frozen_tags(self) -> str:
-        return ", ".join(self.frozen_tags[:5])
-
-    @property
     def labels_are_overdue(self) -> bool:
         # Until there is a model, `no_predictor` asks for labels, and the lab's pace may not be known yet.
         return self.running and self.has_version and self.rows_since_label > self.labels_overdue_after_rows
@@ -97,12 +94,15 @@ class Kind:
     problem: str
     action: str
     status: Status | None = None
+    state: TagState | None = None
     after: Delay = _SOON
     when: Callable[[Situation], object] | None = None
-    tag: Callable[[Situation], str | None] = lambda now: None
+    tags: Callable[[Situation], Sequence[str | None]] = lambda now: (None,)
+    """Each gets a warning of its own, so that shelving one silences no other."""
 
 
 _CHECK_SENSOR = "Do not act on doubtful predictions. Check {tag} and its transmitter."
+_MEND_SENSOR = "Check {tag} and its transmitter. Predictions go on without it: act only on those that are `ok`."
 _OR_EXEMPT = " If it is meant to stand still, add it to `input.frozen_exempt`."
 _OR_SAMPLE = " If it reads true, take a lab sample: the model then accepts the new condition."
 
@@ -130,10 +130,10 @@ _OF_READINGS = (
     ),
     Kind(
         code="frozen_tag",
-        problem="Not moving: {now.some_frozen_tags}.",
+        problem="Not moving: {tag}.",
         action=_CHECK_SENSOR + _OR_EXEMPT,
         when=lambda now: now.running and now.frozen_tags,
-        tag=lambda now: now.frozen_tags[0],
+        tags=lambda now: now.frozen_tags[:_MOST_TAGS],
     ),
     Kind(
         code="faulty_tag",
@@ -146,22 +146,25 @@ _OF_READINGS = (
         code="faulty_tag",
         reason="stuck",
         problem="{tag} has stopped moving, or no new reading of it comes.",
-        action=_CHECK_SENSOR + _OR_EXEMPT,
+        action=_MEND_SENSOR + _OR_EXEMPT,
         status=Status.STUCK,
+        state=TagState.STUCK,
     ),
     Kind(
         code="faulty_tag",
         reason="filled",
-        problem="{tag} has no reading, and the prediction depends on it.",
-        action=_CHECK_SENSOR + " If it is gone for good, take it out of `features`.",
+        problem="{tag} has no reading.",
+        action=_MEND_SENSOR + " If it is gone for good, take it out of `features`.",
         status=Status.FILLED,
+        state=TagState.MISSING,
     ),
     Kind(
         code="faulty_tag",
         reason="implausible",
         problem="{tag} reads far from anything that it has read before.",
-        action=_CHECK_SENSOR + " If the reading is a fault code, add it to `input.missing`.",
+        action=_MEND_SENSOR + " If the reading is a fault code, add it to `input.missing`.",
         status=Status.IMPLAUSIBLE,
+        state=TagState.IMPLAUSIBLE,
     ),
     Kind(
         code="faulty_tag",
@@ -184,14 +187,15 @@ _OF_READINGS = (
         problem="{tag} reads differently from what the other tags imply.",
         action=_CHECK_SENSOR + _OR_SAMPLE,
         status=Status.CONTRADICTS,
+        state=TagState.SUSPECT,
         after=_PATIENTLY,
     ),
     Kind(
         code="faulty_tag",
         reason="repaired",
-        problem="{tag} disagrees with the other tags, so the model uses what they imply instead.",
-        action=_CHECK_SENSOR,
-        status=Status.REPAIRED,
+        problem="{tag} has shifted against the other tags, and is being re-zeroed by them.",
+        action="Check the calibration of {tag}. Act only on predictions that are `ok`." + _OR_SAMPLE,
+        state=TagState.SHIFTED,
         after=_PATIENTLY,
     ),
     Kind(
@@ -414,8 +418,9 @@ class Finding:
 def standing(now: Situation, reported: Iterable[Finding] = ()) -> list[Finding]:
     """All that stands for a live model: what the rules find, and what its rows, labels and engine have `reported`."""
     found = [
-        Finding(kind=kind.code, tag=kind.tag(now), reason=kind.reason)
+        Finding(kind=kind.code, tag=tag, reason=kind.reason)
         for kind in CATALOGUE.values()
         if kind.when and kind.when(now)
+        for tag in kind.tags(now)
     ]
     return found + [finding for finding in reported if not finding.has_live_rule]

@@ -5,7 +5,10 @@ A doubtful prediction says so itself, at once. A warning calls a person, so it o
 
 from collections.abc import Iterable
 from dataclasses import field, replace
+from itertools import pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 from trimtab.base.config import ModelConfig
 from trimtab.base.rows import Predictions, Status
@@ -16,8 +19,9 @@ from trimtab.warnings.catalogue import CATALOGUE, Finding
 from trimtab.warnings.lab_watch import LabCheck, LabWatch
 
 _BY_STATUS = {kind.status: kind for kind in CATALOGUE.values() if kind.status}
+_BY_STATE = {kind.state: kind for kind in CATALOGUE.values() if kind.state}
 _SAYS_NOTHING = {Status.NOT_RUNNING, Status.SETTLING}
-_FADING_BESIDE_ANOTHER = 0.25
+_SAYS_NOTHING_OF_TAGS = {Status.NO_DATA, Status.STALE}
 _FULL = 1 - 1e-9
 _ROWS, _LABS, _MODEL = "rows", "labs", "model"
 
@@ -65,7 +69,7 @@ class Watch:
             return self, []
         if time and now and issued.times is not None and is_ahead(time, now):
             time = time if is_ahead(issued.times.item(-1), now) else None
-        if not self.levels and not issued.status.any():
+        if not self.levels and not issued.status.any() and issued.tag_states is None:
             if issued.times is not None:
                 time = max(issued.times.item(-1), time or issued.times.item(-1))
             return Watch(self.standing, (), self.labs, row, time), []
@@ -73,14 +77,16 @@ class Watch:
         state, changes, levels = self, list[Change](), {finding.key: (finding, level) for finding, level in self.levels}
         opened = {one.finding.key for one in self.standing if one.source == _ROWS}
         times = [None] * len(issued) if issued.times is None else issued.times.tolist()
-        lines = zip(issued.status.tolist(), issued.tags_at_fault(), times, strict=True)
-        for number, (status, tag, at) in enumerate(lines, issued.first):
+        lines, steady = zip(issued.status.tolist(), _troubles(issued), times, strict=True), None
+        for number, (status, troubles, at) in enumerate(lines, issued.first):
             elapsed = 0 if at is None or time is None else at - time
             if elapsed < 0:
                 continue
             time = at
-            if (status or levels) and status not in _SAYS_NOTHING:
-                _fill(levels, _trouble(status, tag), self.labs.pace.gap, elapsed)
+            if (troubles or levels) and troubles is not steady and status not in _SAYS_NOTHING:
+                moved = _fill(levels, troubles, status not in _SAYS_NOTHING_OF_TAGS, self.labs.pace.gap, elapsed)
+                # A fault may last for months, and more of the same rows then change nothing.
+                steady = None if moved else troubles
                 due = {key for key, (_, level) in levels.items() if level >= _FULL or key in opened}
                 if due != opened:
                     findings = [levels[key][0] for key in sorted(due)]
@@ -139,25 +145,40 @@ class Watch:
         return replace(self, standing=tuple(standing))
 
 
-def _trouble(status: int, tag: str | None) -> Finding | None:
-    kind = _BY_STATUS.get(Status(status))
-    names_a_tag = kind is not None and "{tag}" in kind.problem
-    if kind is None or (names_a_tag and tag is None):
-        return None
-    return Finding(kind=kind.code, tag=tag if names_a_tag else None, reason=kind.reason)
+def _troubles(issued: Predictions) -> list[dict[str, Finding]]:
+    """What each row has against it, by key. Rows that follow each other with the same share one object."""
+    parts = [part for part in (issued.status, issued.faults, issued.tag_states) if part is not None]
+    marks, tags = np.column_stack(parts), issued.tags_at_fault()
+    starts = [0, *(np.flatnonzero((marks[1:] != marks[:-1]).any(axis=1)) + 1).tolist(), len(issued)]
+    lines: list[dict[str, Finding]] = []
+    for start, stop in pairwise(starts):
+        named = [(_BY_STATUS.get(Status(issued.status.item(start))), tags[start])]
+        named += [(_BY_STATE.get(one.state), one.tag) for one in issued.troubles(start)]
+        found: dict[str, Finding] = {}
+        for kind, tag in named:
+            if kind is not None and (tag is not None or "{tag}" not in kind.problem):
+                finding = Finding(kind=kind.code, tag=tag if "{tag}" in kind.problem else None, reason=kind.reason)
+                # A tag's own state says more than the row's status, unless that is a rule which the user set.
+                if finding.key not in found or found[finding.key].entry.state:
+                    found[finding.key] = finding
+        lines += [found] * (stop - start)
+    return lines
 
 
-def _fill(levels: dict[str, tuple[Finding, float]], trouble: Finding | None, gap: int, elapsed: int) -> None:
-    """One row's worth. A row names one tag only, so it says less about the others than a good row does."""
-    key = trouble.key if trouble else None
-    for other, (finding, level) in list(levels.items()):
-        if other != key:
-            hidden = trouble is not None and finding.kind == "faulty_tag"
-            levels[other] = finding, level - _share(finding, gap, elapsed) * (_FADING_BESIDE_ANOTHER if hidden else 1)
-            if levels[other][1] <= 1 - _FULL:
-                del levels[other]
-    if trouble and key:
-        levels[key] = trouble, min(levels.get(key, (trouble, 0.0))[1] + _share(trouble, gap, elapsed), 1.0)
+def _fill(
+    levels: dict[str, tuple[Finding, float]], troubles: dict[str, Finding], tags_seen: bool, gap: int, elapsed: int
+) -> bool:
+    """One row's worth. Says whether any level has moved."""
+    moved = False
+    for key, (finding, level) in list(levels.items()):
+        if key not in troubles and (tags_seen or finding.kind != "faulty_tag"):
+            levels[key], moved = (finding, level - _share(finding, gap, elapsed)), True
+            if levels[key][1] <= 1 - _FULL:
+                del levels[key]
+    for key, finding in troubles.items():
+        level = levels[key][1] if key in levels else 0.0
+        levels[key], moved = (finding, min(level + _share(finding, gap, elapsed), 1.0)), moved or level < 1
+    return moved
 
 
 def _share(finding: Finding, gap: int, elapsed: int) -> float:

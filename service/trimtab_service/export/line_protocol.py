@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from trimtab.base.readings import class_key
-from trimtab_service.export.prediction import Prediction
+from trimtab_service.export.prediction import Prediction, as_one_text
 from trimtab_service.times import micros_of
 
 
@@ -24,6 +24,8 @@ def _fields(item: Prediction) -> list[str]:
         fields += [f"class={_quoted(key)}", f"probability={shares[key]!r}"]
     if tag := item.get("tag"):
         fields.append(f"tag={_quoted(tag)}")
+    if without := item.get("without"):
+        fields.append(f"without={_quoted(as_one_text(without))}")
     if (risk := item.get("off_spec")) is not None:
         fields.append(f"off_spec={risk!r}")
     return fields

@@ -1,5 +1,6 @@
 """A prediction as it is issued. Replies, the WebSocket, CSV, line protocol and PI all start from this one shape."""
 
+from collections.abc import Iterable
 from typing import NotRequired
 
 from typing_extensions import TypedDict
@@ -23,11 +24,18 @@ class Prediction(TypedDict):
     upper: NotRequired[float | None]
     probabilities: NotRequired[dict[str, float] | None]
     repaired: NotRequired[str | None]
-    """The tag whose reading was replaced."""
+    """Only in what an earlier release issued. See `without`."""
     tag: NotRequired[str]
     """The tag that makes the value doubtful."""
+    without: NotRequired[list[str]]
+    """The tags whose readings the value did not use as they came. It is left out when there are none."""
     off_spec: NotRequired[float | None]
     """The probability that the quality is outside `spec`."""
+
+
+def as_one_text(tags: Iterable[str]) -> str:
+    """`without`, for a place that holds no list."""
+    return "; ".join(tags)
 
 
 def as_issued(predictions: Predictions, version: int, regression: bool) -> list[Prediction]:
@@ -61,6 +69,10 @@ def as_issued(predictions: Predictions, version: int, regression: bool) -> list[
         for item, tag in zip(items, predictions.tags_at_fault(), strict=True):
             if tag is not None:
                 item["tag"] = tag
+    if predictions.used is not None:
+        for item, tags in zip(items, predictions.without(), strict=True):
+            if tags:
+                item["without"] = list(tags)
     if predictions.off_spec is not None:
         for item, risk in zip(items, predictions.off_spec.tolist(), strict=True):
             item["off_spec"] = risk if risk == risk else None

@@ -5,11 +5,11 @@ import io
 from collections.abc import Mapping, Sequence
 
 from trimtab.base.readings import class_key
-from trimtab_service.export.prediction import Prediction
+from trimtab_service.export.prediction import Prediction, as_one_text
 
 # Scripts may count columns, so later ones go at the end.
 _FIRST_COLUMNS = ("row", "timestamp", "value", "lower", "upper", "status", "source", "version")
-_LAST_COLUMNS = ("tag", "off_spec")
+_LAST_COLUMNS = ("tag", "off_spec", "without")
 
 
 def number_text(number: float) -> str:
@@ -35,7 +35,7 @@ def table_as_csv(columns: Mapping[str, Sequence[object]]) -> str:
 
 def as_csv(predictions: Sequence[Prediction]) -> str:
     def cells(item: Prediction, names: Sequence[str]) -> list[object]:
-        values = (item.get(name) for name in names)
+        values = (as_one_text(item.get("without", ())) if name == "without" else item.get(name) for name in names)
         return [cell(value) for value in values]
 
     classes = list(dict.fromkeys(name for item in predictions for name in item.get("probabilities") or ()))

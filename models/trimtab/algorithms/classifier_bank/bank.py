@@ -15,7 +15,6 @@ from trimtab.delays.response import Response
 
 
 class ClassifierBank(Adapter[ClassifierState, ClassifierModel]):
-    uses_context = True
     every_label = True
     min_rows = 10
 

@@ -35,7 +35,6 @@ class Calibrated:
 
 
 class Regressor(Adapter[Screened[Calibrated], BlendedModel]):
-    uses_context = True
     every_label = True
     min_rows = 10
 

@@ -98,7 +98,7 @@ def _widened(inputs: Inputs, grades: Grades) -> Inputs:
     count, width = inputs.x.shape
     flags = (grades.numbers(inputs)[:, None] == np.arange(MOST_CLASSIFIER_GRADES)).astype(np.float64)
     blocks = inputs.context.reshape(count, inputs.context.shape[1] // width, width)
-    # As if the grade had always been made: a band then has the same mean, and a departure from the mean is 0.
-    before = np.repeat(flags[:, None] * (inputs.edges is not None), blocks.shape[1], axis=1).astype(blocks.dtype)
+    # As if the grade had always been made.
+    before = np.repeat(flags[:, None], blocks.shape[1], axis=1).astype(blocks.dtype)
     context = np.concatenate([blocks, before], axis=2).reshape(count, blocks.shape[1] * (width + flags.shape[1]))
     return replace(inputs, x=np.hstack([inputs.x, flags]), context=context)

@@ -22,9 +22,9 @@ class Basis:
 class Derived(Wrapper):
     has_state = True
 
-    def __init__(self, inner: Adapter[Any, Any], layout: Layout, regression: bool) -> None:
+    def __init__(self, inner: Adapter[Any, Any], layout: Layout) -> None:
         super().__init__(inner)
-        self._layout, self._regression = layout, regression
+        self._layout = layout
 
     def learn(self, state: Wrapped[Any, Basis] | None, examples: Examples) -> Learned[Wrapped[Any, Basis]]:
         origins = np.zeros(examples.inputs.x.shape[1]) if examples.origins is None else examples.origins
@@ -46,9 +46,7 @@ class Derived(Wrapper):
         x = np.hstack([inputs.x[:, :measured], now])
         if not inputs.context.size:
             return replace(inputs, x=x)
-        # The context holds means of earlier readings, or for some classifiers how far the row is from such means.
-        blocks, departures = inputs.context.reshape(count, -1, width), not self._regression and inputs.edges is None
-        earlier = self._layout.derive((inputs.x[:, None] - blocks if departures else blocks) + basis.origins)
-        earlier = np.where(np.isnan(earlier), now[:, None], earlier)
-        blocks = np.concatenate([blocks[..., :measured], now[:, None] - earlier if departures else earlier], axis=2)
+        blocks = inputs.context.reshape(count, -1, width)
+        earlier = self._layout.derive(blocks + basis.origins)
+        blocks = np.concatenate([blocks[..., :measured], np.where(np.isnan(earlier), now[:, None], earlier)], axis=2)
         return replace(inputs, x=x, context=blocks.reshape(count, -1).astype(inputs.context.dtype, copy=False))

@@ -3,16 +3,20 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from trimtab.algorithms.wrappers.wrapper import Wrapper
 from trimtab.base.adapter import Examples, Forecast, Inputs, Learned
-from trimtab.base.logarithms import from_log, plain_half_width, to_log
+from trimtab.base.logarithms import from_log, log_half_width, plain_half_width, to_log
 
 
 class LogTarget(Wrapper):
     """Every label must be above zero."""
 
     def learn(self, state: Any, examples: Examples) -> Learned[Any]:
-        learned = self.inner.learn(state, replace(examples, y=to_log(examples.y), predicted=to_log(examples.predicted)))
+        slack = None if examples.slack is None else np.nan_to_num(log_half_width(examples.predicted, examples.slack))
+        logs = replace(examples, y=to_log(examples.y), predicted=to_log(examples.predicted), slack=slack)
+        learned = self.inner.learn(state, logs)
         note = dict(learned.note)
         if note.get("loss") is not None:
             note["message"] += " Errors here are of the logarithm: 0.01 is about 1%."

@@ -26,7 +26,7 @@ class Wrapper(Adapter[Any, Any]):
 
     def __init__(self, inner: Adapter[Any, Any]) -> None:
         self.inner = inner
-        self.uses_context, self.min_rows, self.every_label = inner.uses_context, inner.min_rows, inner.every_label
+        self.min_rows, self.every_label = inner.min_rows, inner.every_label
 
     def inside(self, state: Any) -> Any:
         return state.inner if self.has_state and state is not None else state

@@ -141,11 +141,6 @@ class SpecConfig(Section):
         return self
 
 
-class MonitoringConfig(Section):
-    repair: bool = False
-    """Replace a drifting tag by what the others imply, if they imply it well."""
-
-
 class RetentionConfig(Section):
     days: Annotated[int, Field(ge=1, le=36_500)] = 400
     """Rows, predictions, labels and histories are kept this long after they arrived."""
@@ -190,7 +185,6 @@ class ModelConfig(Section):
     input: InputConfig = InputConfig()
     labels: LabelsConfig = LabelsConfig()
     intervals: IntervalsConfig = IntervalsConfig()
-    monitoring: MonitoringConfig = MonitoringConfig()
     retention: RetentionConfig = RetentionConfig()
 
     _upgraded = model_validator(mode="before")(without_removed_keys)

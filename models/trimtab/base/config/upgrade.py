@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-_REMOVED_KEYS = frozenset({"edition"})
+_REMOVED_KEYS = frozenset({"edition", "monitoring"})
 
 
 def without_removed_keys(given: Any) -> Any:

@@ -32,7 +32,7 @@ def summary_of(engine: Engine, state: EngineState, held: int) -> LaneSummary:
         learned_through=state.learned_through,
         partial_batch=0 if state.waiting is None else len(state.waiting),
         held=held,
-        inputs=engine.monitor.describe(state.monitor),
+        inputs=engine.inputs.monitor.describe(state.inputs.drift),
         label_free=engine.label_free.describe(state.label_free) if engine.label_free and state.label_free else None,
         findings=[
             StoredFinding(kind=one.kind, tag=one.tag, reason=one.reason, place=state.newest_time or state.last_row)

@@ -118,4 +118,4 @@ def _cause(old: Predictor, new: Predictor) -> str:
         return "first_fit"
     if old.adapted is not new.adapted and new.adapted is not None:
         return "label_free"
-    return "repair" if old.repair is not new.repair else "adaptation"
+    return "adaptation"

@@ -23,7 +23,6 @@ LEARNING_KEYS = {
     "seed",
     "label_free",
     "intervals",
-    "monitoring",
 }
 """The settings in which lanes can differ, and whose change means learning again."""
 

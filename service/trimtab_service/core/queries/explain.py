@@ -133,13 +133,13 @@ def samples(service: Service, name: str, count: int) -> Samples:
     _, state = checkpoints.restore(service, engine, lane, lane.position)
     with service.db.read() as connection:
         known = labels.by_place(connection, view.model.id, MATCHED, int(rows.places.min()), int(rows.places.max()))
-    inputs = recent_inputs(engine, replace(state.predictor, adapted=None, repair=None), rows)
+    inputs = recent_inputs(engine, replace(state.predictor, adapted=None), rows)
     labelled = np.isin(inputs.rows, [row for label in known for row in label.rows])
     inputs = take_inputs(inputs, np.flatnonzero(~labelled & (rows.status[inputs.rows - rows.first] == Status.OK)))
     if not len(inputs.x):
         return {"samples": []}
     host, adapted, spread = _opinions(engine, state, inputs)
-    picks = worth_labelling(inputs.x, host, adapted, engine.monitor.unusual(state.monitor, inputs.x), spread, count)
+    picks = worth_labelling(inputs.x, host, adapted, engine.inputs.unusual(state.inputs, inputs.x), spread, count)
 
     def sample(row: int, score: float, reason: str) -> Sample:
         time = None if rows.times is None else iso_time(rows.times.item(row - rows.first))
