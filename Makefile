@@ -18,10 +18,8 @@ install: .venv/.compiled
 	$(PIP_INSTALL) --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
-# Numba's cache does not notice when a loop that it has inlined from another file changes.
 .venv/.compiled: .venv/.installed $(shell grep -rl --include '*.py' '^@compiled' models)
 	@echo 'Compiling the numerical loops, which takes half a minute, once'
-	@find models -name '*.nb[ic]' -delete
 	@$(BIN)/python -m trimtab_service.worker.warm_up
 	@touch $@
 

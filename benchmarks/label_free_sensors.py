@@ -13,7 +13,6 @@ from trimtab.base.config import LabelFreeConfig
 from trimtab.base.readings import Table
 from trimtab.evaluation.backtest import backtest
 from trimtab.evaluation.backtest_result import Backtest
-from trimtab.inputs.drift import InputMonitor
 from trimtab.label_free.supervisor import LabelFree
 
 ROWS, HALF, BATCH = 6_000, 3_000, 50
@@ -25,10 +24,10 @@ LABELS: dict[str, dict[str, Any]] = {
 }
 
 
-def run(x: Floats, y: Floats, repair: bool = False, **protocol: Any) -> Backtest:
+def run(x: Floats, y: Floats, **protocol: Any) -> Backtest:
     table = Table(tuple(str(j) for j in range(x.shape[1])), x, targets=y.tolist())
     batch = None if protocol.get("label_every") else 50
-    return backtest({"task": "regression", "monitoring": {"repair": repair}}, table, label_batch=batch, **protocol)
+    return backtest({"task": "regression"}, table, label_batch=batch, **protocol)
 
 
 def in_alarm(notes: Iterable[Note], alarm: str, rows: int) -> Ints:
@@ -84,15 +83,6 @@ def sensors() -> None:
         ([name, labels, *naming(x, y, firsts, LABELS[labels])] for name, firsts, labels in cases),
     )
 
-    x, y = x[:ROWS], y[:ROWS]
-    errors = [
-        f"{np.mean([run(inputs, y, repair, label_first=HALF).loss for inputs in variants]):.2f}"
-        for variants in ([x], [drifted for _, drifted in ramps(x)])
-        for repair in (False, True)
-    ]
-    header = ["No ramp", "No ramp, repair on", "Ramps", "Ramps, repair on"]
-    print_table("Repair on the first 6,000 gas turbine rows, no labels in the second half: MAE", header, [errors])
-
     def unfaulted(name: str) -> list[str]:
         x, y = data_set(f"regression/{name}")
         notes = run(x, y).notes
@@ -112,13 +102,7 @@ def overhead() -> None:
         x = random.normal(size=(count, 3)) @ random.normal(size=(3, tags)) + random.normal(size=(count, tags))
         y, rows, errors = (x[:, 0] > 0).astype(np.int64), np.arange(count), random.random(count)
         batches = [slice(first, first + BATCH) for first in range(0, count, BATCH)]
-        monitor, supervisor = InputMonitor(tuple(map(str, range(tags))), False), LabelFree(LabelFreeConfig(), BATCH)
-
-        def watch() -> object:
-            state = monitor.start()
-            for at in batches:
-                state = monitor.labelled(monitor.observe(state, x[at], rows[at])[0], x[at], rows[at], errors[at])[0]
-            return state
+        supervisor = LabelFree(LabelFreeConfig(), BATCH)
 
         def stand_by() -> object:
             state = supervisor.start()
@@ -127,10 +111,8 @@ def overhead() -> None:
                 state = supervisor.labelled(state, x[at], y[at], rows[at], 2, errors[at], errors[at])[0]
             return state
 
-        cells: list[object] = [tags]
-        for seconds, state in (cpu_seconds(watch, 3), cpu_seconds(stand_by, 3)):
-            cells += [f"{1e6 * seconds / len(batches):,.0f}", f"{len(snapshot.dumps(state)) / 1e6:.2f}"]
-        return cells
+        seconds, state = cpu_seconds(stand_by, 3)
+        return [tags, f"{1e6 * seconds / len(batches):,.0f}", f"{len(snapshot.dumps(state)) / 1e6:.2f}"]
 
-    header = ["Tags", "Monitor µs", "Monitor MB", "Label-free µs", "Label-free MB"]
+    header = ["Tags", "µs", "MB"]
     print_table("While labels flow: CPU time per 50 rows, and state", header, [row(10, 50_000), row(500, 10_000)])

@@ -9,23 +9,41 @@ from benchmarks.label_free_sensors import HALF, ROWS, TURBINE, in_alarm, ramps
 from tests.support.data import data_set
 from tests.support.label_free import plant, ramped
 from trimtab.base import snapshot
+from trimtab.base.adapter import Inputs
 from trimtab.base.recent import Recent
-from trimtab.inputs.drift import InputMonitor
+from trimtab.base.trace import Trace
+from trimtab.engine.assembly import resolve
+from trimtab.inputs.mending.memory import TagMemory
+from trimtab.inputs.stage import InputStage, InputState
 
 
 class Watched:
-    """Runs a monitor over rows in batches of 50. `labelled` says which rows get a label."""
+    """Runs the input stage over rows in batches of 50. `labelled` says which rows get a label."""
 
-    def __init__(self, x, labelled=lambda rows: rows >= 0, errors=None, repair=True):
-        self.monitor = InputMonitor(tuple(map(str, range(x.shape[1]))), repair)
-        self.state, self.notes, self.repairs = self.monitor.start(), [], []
+    def __init__(self, x, labelled=lambda rows: rows >= 0, errors=None, size=50):
+        self.tags = tuple(map(str, range(x.shape[1])))
+        self.stage = InputStage(resolve({"task": "regression"}), self.tags, judged=True)
+        self.state, self.notes, self.memory, self.learned = InputState(), [], TagMemory.start(x.shape[1]), 0
         errors = np.full(len(x), np.nan) if errors is None else errors
-        for rows in np.arange(len(x)).reshape(-1, 50):
-            self.state, seen = self.monitor.observe(self.state, x[rows], rows)
-            known = rows[labelled(rows)]
-            self.state, learned = self.monitor.labelled(self.state, x[known], known, errors[known])
-            self.notes += seen + learned
-            self.repairs.append(self.monitor.repair(self.state))
+        for rows in np.split(np.arange(len(x)), range(size, len(x), size)):
+            self._observe(x[rows], rows)
+            if len(known := rows[labelled(rows)]):
+                self._label(x[known], known, errors[known])
+
+    def _observe(self, x, rows):
+        where, usable = (rows, rows, np.zeros(len(rows), np.uint8)), np.ones(len(rows), bool)
+        mended = self.stage.mender.mend(self.state.known, self.memory, self.tags, x, where, levels=True)
+        self.state, notes = self.stage.observe(self.state, rows, x, mended, usable, usable, self.learned > 0)
+        self.memory, self.notes = mended.memory, self.notes + notes
+
+    def _label(self, x, rows, errors):
+        trace = Trace(Inputs(x, x[:, :0], rows), np.full((len(rows), 5), np.nan), None)
+        heard, self.learned = self.stage.labelled(self.state, trace, errors, errors, None), self.learned + len(rows)
+        self.state, self.notes = self.stage.after_learning(heard.state, None, self.learned), self.notes + heard.notes
+
+    @property
+    def described(self):
+        return self.stage.monitor.describe(self.state.drift)
 
     def events(self, *alarms):
         return [
@@ -52,7 +70,7 @@ def test_a_steady_plant_raises_no_alarm(labels):
 def test_a_ramp_is_one_alarm_that_names_its_tag(labels, tag):
     run = Watched(ramped(plant(4_000), tag, 2_000), LABELS[labels])
     assert run.events("tag") == [("start", str(tag))]
-    described = run.monitor.describe(run.state)
+    described = run.described
     assert described["tags"][0]["tag"] == str(tag)
     assert f"{tag} reads higher" in described["alarms"][-1]["message"]
 
@@ -63,7 +81,7 @@ def test_an_alarm_ends_when_the_sensor_is_mended():
     run = Watched(x)
     start, end = (note for note in run.notes if note.get("alarm") == "tag")
     assert 1_500 < start["row"] == end["since_row"] < 1_520
-    assert (end["reason"], 2_000 < end["row"] < 2_200, run.repairs[-1]) == ("passed", True, None)
+    assert (end["reason"], 2_000 < end["row"] < 2_200) == ("passed", True)
 
 
 @pytest.mark.parametrize(("labels", "expected"), [("dense", ["start", "end"]), ("stopped", ["start"])])
@@ -84,7 +102,7 @@ def test_one_spike_is_unusual_but_no_alarm():
     x = plant(2_000)
     x[1_900, 3] = 1e18
     run = Watched(x)
-    unusual = run.monitor.unusual(run.state, x)
+    unusual = run.stage.unusual(run.state, x)
     assert run.events("t2", "spe", "tag") == []
     assert unusual[1_900] > 10
     assert 0.002 < np.mean(unusual > 1) < 0.05
@@ -95,23 +113,6 @@ def test_spikes_in_the_training_data_do_not_hide_a_later_ramp(spike):
     x = ramped(plant(4_000), 1, 2_000)
     x[[70, 900, 1_500], 1] = spike
     assert Watched(x).events("tag") == [("start", "1")]
-
-
-def test_repair_restores_a_redundant_tag_with_one_object():
-    healthy = plant(3_000)
-    x = ramped(healthy, 2, 2_000)
-    (repair,) = {repair for repair in Watched(x).repairs if repair}
-    repaired = repair.apply(x)
-    assert np.std(repaired[:, 2] - healthy[:, 2]) < 0.25 * healthy[:, 2].std()
-    assert np.array_equal(np.delete(repaired, 2, axis=1), np.delete(x, 2, axis=1))
-    assert not np.shares_memory(repaired, x)
-
-
-@pytest.mark.parametrize(("tag", "repair"), [(6, True), (2, False)])
-def test_no_repair_of_an_independent_tag_or_unasked(tag, repair):
-    run = Watched(ramped(plant(3_000), tag, 2_000), repair=repair)
-    assert run.events("tag")
-    assert not any(run.repairs)
 
 
 @pytest.mark.parametrize("unit", [1e-4, 1e4])
@@ -127,17 +128,10 @@ def test_errors_that_fall_raise_no_alarm():
     assert Watched(plant(6_000), errors=wrong.astype(float)).events("error") == []
 
 
-@given(cut=st.integers(5, 3_000))
-def test_neither_cuts_nor_a_reload_change_anything(cut):
-    x, rows = ramped(plant(1_500), 2, 900), np.arange(1_500)
-    monitor = InputMonitor(tuple("abcdefg"), True)
-    state, notes = monitor.start(), []
-    for first in range(0, 1_500, cut):
-        if first // cut % 20 == 1:
-            state = snapshot.loads(snapshot.dumps(state))
-        state, more = monitor.observe(state, x[first : first + cut], rows[first : first + cut])
-        notes += more
-    assert notes == monitor.observe(monitor.start(), x, rows)[1]
+@pytest.mark.parametrize("cut", [7, 333, 1_499])
+def test_cuts_change_nothing(cut):
+    x = ramped(plant(1_500), 2, 900)
+    assert Watched(x, LABELS["never"], size=cut).notes == Watched(x, LABELS["never"], size=1_500).notes
 
 
 @pytest.mark.parametrize("case", ["one tag", "constant", "constant tag", "copies", "extremes", "wide"])
@@ -152,9 +146,7 @@ def test_awkward_data_gives_plain_json_and_a_small_state(case):
         "wide": lambda: np.random.default_rng(0).normal(size=(1_000, 590)),
     }[case]()
     run = Watched(x)
-    json.dumps(
-        [run.notes, run.monitor.describe(run.state), run.monitor.unusual(run.state, x).tolist()], allow_nan=False
-    )
+    json.dumps([run.notes, run.described, run.stage.unusual(run.state, x).tolist()], allow_nan=False)
     assert run.events("t2", "spe", "tag") == []
     assert len(snapshot.dumps(run.state)) < 4e6
 

@@ -8,7 +8,6 @@ from tests.support.sensors import FAULT, FI, IDLE, ROWS, TAGS, TI, broken, healt
 from trimtab.base import snapshot
 from trimtab.base.rows import STATUS_NAMES, Rows
 from trimtab.engine.engine import Engine
-from trimtab.inputs.verdicts.norms import GAIN, HIGH, TOLERANCE
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 X, Y = healthy()
@@ -32,12 +31,12 @@ def test_a_healthy_plant_is_quiet():
 
 
 @pytest.mark.parametrize("fault", STATUSES)
-def test_a_fault_is_marked_and_named_and_not_learned_and_clears(fault):
+def test_a_fault_is_marked_and_named_and_clears(fault):
     result = run(broken(X, fault), Y)
     assert verdicts(result, LASTING) == {(STATUSES[fault], "TI")}
     assert np.isfinite(result.predicted[FAULT]).all()
     assert verdicts(result, AFTER) == {("ok", None)}
-    assert result.labels_refused > 40
+    assert result.labels_refused == 0
     assert np.abs(result.predicted - Y)[AFTER].mean() < 0.7
     (span,) = warned(result)
     assert span.finding.key == "faulty_tag:TI"
@@ -52,9 +51,12 @@ def test_a_wild_reading_is_marked_from_its_first_row(fault, taught):
 
 
 @pytest.mark.parametrize("fault", STATUSES)
-def test_a_fault_in_a_tag_without_a_say_is_no_reason_for_doubt(fault):
+def test_a_fault_in_a_tag_without_a_say_is_no_reason_for_doubt_but_calls_someone(fault):
     result = run(broken(X, fault, IDLE), Y)
-    assert (verdicts(result, slice(FAULT.start, None)), warned(result)) == ({("ok", None)}, [])
+    assert (verdicts(result, slice(FAULT.start, None)), [span.finding.key for span in warned(result)]) == (
+        {("ok", None)},
+        ["faulty_tag:IDLE"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -105,7 +107,6 @@ def test_a_fault_that_stays_is_learned_in_the_end():
     x, y = healthy(1000)
     x[300:, TI] += 50
     result = run(x, y)
-    assert 350 < result.labels_refused < 500
     assert np.abs(result.predicted - y)[-100:].mean() < 0.1 * 3 * 50
 
 
@@ -160,34 +161,18 @@ def test_verdicts_do_not_depend_on_how_rows_are_cut_or_on_a_restart(seed, taught
     state, parts = start, []
     for cut in pairwise([FAULT.start, *np.unique(random.integers(FAULT.start + 1, ROWS, 15)).tolist(), ROWS]):
         after, said, _ = engine.observe(state, rows_of(x, *cut))
-        histories, experience = snapshot.loads(snapshot.dumps((after.state.histories, after.state.experience)))
-        state = replace(after.state, histories=histories, experience=experience)
+        histories, inputs = snapshot.loads(snapshot.dumps((after.state.histories, after.state.inputs)))
+        state = replace(after.state, histories=histories, inputs=inputs)
         parts.append(said)
     assert whole.status.any()
     assert np.concatenate([part.status for part in parts]).tolist() == whole.status.tolist()
     assert [tag for part in parts for tag in part.tags_at_fault()] == whole.tags_at_fault()
     np.testing.assert_array_equal(np.concatenate([part.value for part in parts]), whole.value)
-    np.testing.assert_array_equal(state.experience.sample.newest(), step.state.experience.sample.newest())
-    assert state.experience.doubts == step.state.experience.doubts
-
-
-def test_refused_labels_are_reported_and_a_person_can_overrule(taught):
-    engine, state = taught
-    step, _, trace = engine.observe(state, rows_of(broken(X, "zero"), FAULT.start, FAULT.start + 20))
-    arguments = step.state, trace.take(np.array([0, 19])), Y[[400, 419]].tolist(), np.array([7, 8])
-    refused = engine.learn(*arguments)
-    assert (refused.refused, refused.state.learned) == ({7: "implausible", 8: "stuck"}, state.learned)
-    assert engine.learn(*arguments, [False, True]).refused == {7: "implausible"}
-
-
-def test_a_refusal_does_not_make_later_batches_late():
-    result = run(broken(X, "zero", rows=slice(405, 408)), Y, algorithm="sable")
-    learned_at = [note["row"] for note in result.notes if note["kind"] == "adaptation" and note["row"] > 400]
-    assert (result.labels_refused, learned_at) == (3, list(range(419, ROWS, 20)))
+    np.testing.assert_array_equal(state.inputs.sample.rows().x, step.state.inputs.sample.rows().x)
 
 
 @pytest.mark.parametrize("real", [False, True])
-def test_a_slow_tag_that_leaps_within_its_range_is_doubtful_until_the_lab_bears_it_out(real):
+def test_a_slow_tag_that_leaps_within_its_range_is_doubtful_until_the_lab_settles_it(real):
     x = X.copy()
     x[:, TI] = 150 + 2.8 * np.sin(np.arange(ROWS) / 21) + 0.02 * (X[:, TI] - 150)
     truth = x.copy()
@@ -195,30 +180,8 @@ def test_a_slow_tag_that_leaps_within_its_range_is_doubtful_until_the_lab_bears_
     y = Y + 3 * ((x if real else truth) - X)[:, TI]
     result = run(x, y)
     assert verdicts(result, slice(400, 403)) == {("contradicts", "TI")}
-    assert (result.doubtful[420:440].mean(), result.labels_refused > 20) == (not real, not real)
-
-
-def test_a_leap_is_doubtful_however_far_the_lab_has_once_borne_the_tag_out(taught):
-    engine, state = taught
-    table = state.predictor.norms.table.copy()
-    table[[HIGH, TOLERANCE], TI] += 100
-    predictor = replace(state.predictor, norms=replace(state.predictor.norms, table=table))
-    slow = 150 + 0.05 * np.random.default_rng(0).normal(size=ROWS)
-    for move, status in ((np.linspace(0, 12, ROWS), "ok"), (12 * (np.arange(ROWS) > 450), "contradicts")):
-        x = np.c_[slow + move, X[:, 1:]]
-        said = engine.predict(predictor, (), rows_of(x, FAULT.start, ROWS)).predictions
-        assert STATUS_NAMES[said.status[-1]] == status
-
-
-def test_a_fault_is_measured_by_the_rows_own_interval_where_an_upset_has_left_the_usual_one_wide(taught):
-    engine, state = taught
-    norms, x = state.predictor.norms, X.copy()
-    x[FAULT, TI] = 162
-    table, wide = norms.table.copy(), 3 * 12
-    table[GAIN] *= norms.yardstick / wide
-    predictor = replace(state.predictor, norms=replace(norms, table=table, yardstick=wide))
-    said = engine.predict(predictor, (), rows_of(x, FAULT.start, FAULT.start + 1)).predictions
-    assert (STATUS_NAMES[said.status[0]], said.tags_at_fault()) == ("outside", ["TI"])
+    assert not result.doubtful[430:460].any()
+    assert np.abs(result.predicted - y)[430:460].mean() < 1
 
 
 @pytest.mark.parametrize(
@@ -230,7 +193,6 @@ def test_verdicts_hold_for_a_log_target_and_a_derived_input(config):
     assert verdicts(result, slice(200, FAULT.start)) == {("ok", None)}
 
 
-def test_a_young_model_does_not_lock_out_labels_for_long():
-    x = X.copy()
-    x[120:, TI] += 18
-    assert 0 < run(x, Y).labels_refused < 100
+def test_a_young_model_doubts_a_row_without_its_main_tag():
+    x = broken(X[:160], "missing", rows=slice(125, None))
+    assert verdicts(run(x, Y[:160]), slice(126, None)) == {("filled", "TI")}

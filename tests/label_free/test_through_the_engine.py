@@ -70,19 +70,6 @@ def test_a_stop_raises_no_alarm_and_moves_no_tracker():
     )
 
 
-def test_a_repair_is_flagged_and_brings_the_error_down():
-    healthy = plant(4_000)
-    y = (healthy[:, 2] / 100 + 0.05 * np.random.default_rng(1).normal(size=4_000)).tolist()
-    left, repaired = (
-        run(ramped(healthy, 2, 2_000), y, "regression", {"label_first": 2_000}, monitoring={"repair": repair})
-        for repair in (False, True)
-    )
-    (start,) = (note["row"] for note in repaired.notes if note.get("alarm") == "tag")
-    assert set(repaired.statuses[start + 50 :]) == {"repaired"}
-    assert "repaired" not in {*repaired.statuses[: start + 1], *left.statuses}
-    assert repaired.loss < 0.25 * left.loss
-
-
 def test_a_regressor_learns_nothing_without_labels():
     x = plant(2_000)
     short, long = (run(x[:rows], x[:rows, 0].tolist(), "regression", {"label_first": 500}) for rows in (550, 2_000))

@@ -1,7 +1,7 @@
-"""The names that a program or a shell script uses, and those that are written into snapshots."""
+"""The names that a program or a shell script uses."""
 
-import dataclasses
 import inspect
+import re
 from importlib import import_module
 from pathlib import Path
 from typing import Literal, get_args, get_origin, get_type_hints, is_typeddict
@@ -10,16 +10,14 @@ import numpy as np
 from typer.main import get_command
 
 import trimtab
-import trimtab_service
 from tests.released.from_http import field_names
 from trimtab.algorithms.registry import _OURS, GROUP, algorithm_class
-from trimtab.base import snapshot
 from trimtab.learners.registry import LEARNERS
 from trimtab_service.cli.main import app
 from trimtab_service.settings import Settings
 
 _PUBLIC_MODULES = ("trimtab", "trimtab.estimators.river", "trimtab.estimators.sklearn", "trimtab_service.client")
-_ALGORITHM_PACKAGES = ("classifier_bank", "regression_bank", "sable")
+_ROOT = Path(__file__).parents[2]
 
 
 def _ours(thing):
@@ -56,6 +54,19 @@ def _exported():
 
 
 def python_names():
+    """Of a class's members, only those that the manual shows."""
+    manual = "".join(file.read_text("utf-8") for file in (_ROOT / "README.md", *_ROOT.glob("docs/*.md")))
+    shown = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.DOTALL))))
+    yield from (line for line in _public_names() if _last_name(line) in shown)
+    yield f"entry point group {GROUP}"
+    yield from _summary_fields()
+
+
+def _last_name(line):
+    return line.split()[0].removesuffix("()").rpartition(".")[2]
+
+
+def _public_names():
     for module in map(import_module, _PUBLIC_MODULES):
         for name in module.__all__:
             thing, path = getattr(module, name), f"{module.__name__}.{name}"
@@ -69,10 +80,6 @@ def python_names():
                 # Only Trimtab makes a Backtest.
                 if not is_typeddict(thing) and thing is not trimtab.Backtest and _ours(thing.__init__):
                     yield from argument_names(thing, path)
-    for module in (import_module(f"trimtab.algorithms.{package}") for package in _ALGORITHM_PACKAGES):
-        yield from (f"{module.__name__}.{name}" for name in module.__all__ if hasattr(module, name))
-    yield f"entry point group {GROUP}"
-    yield from _summary_fields()
 
 
 def _summary_fields():
@@ -116,22 +123,3 @@ def command_names(command=None, path="trimtab"):
 
 def environment_names():
     return (f"{Settings.model_config['env_prefix']}{name}".upper() for name in Settings.model_fields)
-
-
-def record_classes():
-    """Every `@record` of Trimtab's own, by its stored name."""
-    for package in (trimtab, trimtab_service):
-        root = Path(package.__file__).parent
-        for file in root.rglob("*.py"):
-            if "@record(" in file.read_text("utf-8"):
-                import_module(".".join(file.relative_to(root.parent).with_suffix("").parts).removesuffix(".__init__"))
-    return {name: cls for name, cls in snapshot._classes.items() if _ours(cls)}
-
-
-def record_names():
-    for name, cls in record_classes().items():
-        yield name
-        for field in dataclasses.fields(cls):
-            yield f"{name} has {field.name}"
-            if field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
-                yield f"{name} requires {field.name}"

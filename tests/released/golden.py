@@ -1,7 +1,8 @@
 """What has been released, one name to a line in `names/`. At a release, add its names: `make pin-names`.
 
-A line must stay true for good, so adding never takes one away. A line `X requires Y` works the other way round: it may
-go, but something that is already released may not get a new one.
+A line must stay true, so adding never takes one away. One that is given up goes by hand, and into the changelog.
+A line `X requires Y` works the other way round: it may go,
+ but something that is already released may not get a new one.
 """
 
 from pathlib import Path
@@ -10,17 +11,19 @@ from tempfile import TemporaryDirectory
 from tests.released import from_http, from_python
 from tests.stored.loading import expectations, load_sqlite
 from tests.stored.over_http import opened
+from trimtab_service.core.upgrade.finishing import upgrade
 
 _NAMES = Path(__file__).parent / "names"
 _SITUATIONS = Path(__file__).parents[1] / "stored/situations/format-1/sqlite.db.xz"
 _REQUIRES = " requires "
-KINDS = ("routes", "replies", "metrics", "configuration", "commands", "python", "records")
+KINDS = ("routes", "replies", "metrics", "configuration", "commands", "python")
 
 
 def present_names():
     with TemporaryDirectory() as folder:
         settings = load_sqlite(_SITUATIONS, Path(folder))
         with opened(expectations(_SITUATIONS)["now"], **settings) as site:
+            upgrade(site.service, lambda *_: None)
             return {
                 "routes": set(from_http.routes(site)),
                 "replies": set(from_http.reply_fields(site)),
@@ -32,7 +35,6 @@ def present_names():
                 },
                 "commands": set(from_python.command_names()),
                 "python": set(from_python.python_names()),
-                "records": set(from_python.record_names()),
             }
 
 

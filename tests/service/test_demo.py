@@ -1,8 +1,18 @@
+import pytest
+
 from tests.support.processes import Server
 from tests.support.servers import eventually
 from trimtab_service.client import Client
 from trimtab_service.demo.feeder import FAILING_TAG, FAILURE, SOFT_SENSOR, Feeder
 from trimtab_service.demo.inbox import open_inbox
+from trimtab_service.demo.plant import Plant
+
+
+def truth(rows):
+    plant = Plant()
+    for _ in range(rows):
+        moment, _ = plant.step(), plant.noise(1)
+    return moment.conversion
 
 
 def test_a_sensor_fails_is_named_once_and_clears_by_itself(tmp_path):
@@ -17,14 +27,16 @@ def test_a_sensor_fails_is_named_once_and_clears_by_itself(tmp_path):
             return client.latest(SOFT_SENSOR), [item.get("tag") for item in attention if item["severity"] != "notice"]
 
         plant.load_history(lambda done, total: None)
-        latest, warned_of = after(FAILURE.start)
-        assert (latest["status"], warned_of) == ("ok", [])
+        before, warned_of = after(FAILURE.start)
+        assert (before["status"], warned_of) == ("ok", [])
         latest, warned_of = after(len(FAILURE))
-        assert (latest["status"] != "ok", latest["tag"], warned_of) == (True, FAILING_TAG, [FAILING_TAG])
+        assert (latest["without"], warned_of) == ([FAILING_TAG], [FAILING_TAG])
+        assert latest["value"] == pytest.approx(truth(750 + FAILURE.stop), abs=1)
+        assert latest["upper"] - latest["lower"] > before["upper"] - before["lower"]
         eventually(lambda: told)
         after(50)
         latest, warned_of = after(50)
-        assert (latest["status"], warned_of) == ("ok", [])
+        assert (latest["status"], latest.get("without"), warned_of) == ("ok", None, [])
         eventually(lambda: len(told) >= 2)
     assert [title for title, _ in told] == [f"Trimtab {state}: {SOFT_SENSOR}" for state in ("warning", "cleared")], told
     assert all(FAILING_TAG in message for _, message in told)

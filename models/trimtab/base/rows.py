@@ -43,6 +43,7 @@ class Status(IntEnum):
     UNSEEN_CATEGORY = 17
     STALE = 18
     UNACCEPTED = 19
+    UNCONFIRMED = 20
 
 
 class TagState(IntEnum):

@@ -20,7 +20,7 @@ class Trace:
     inputs: Inputs
     answers: Floats
     """(n, 5): the supervised model's answer, the label-free one, the one served, the interval's half width, and what
-    that would be for faulty tags alone."""
+    that would be for faulty tags and overdue labels alone."""
     members: NDArray[Any] | None
     troubles: NDArray[Any] | None = None
     """(n, 3, tags): what was made of the readings, as `inputs.rulings` describes it. None if all were good."""

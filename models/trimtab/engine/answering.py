@@ -35,6 +35,7 @@ class Answerer:
         if reply.mended is not None and predictor.model is not None:
             reply = self._forecast(reply, predictor)
             reply = self._judged(reply, predictor)
+            reply = _unconfirmed(self._aged(reply, predictor), predictor)
         if self._regression or grades is not None:
             reply, carried = self._finisher.finish(reply, predictor, rows, carried, grades)
             reply = replace(reply, histories=(*reply.histories, carried, *others))
@@ -128,6 +129,24 @@ class Answerer:
         return replace(
             reply, predictions=predictions, half_width=verdicts.half_widths, loss=verdicts.losses, outside=outside
         )
+
+    def _aged(self, reply: Answer, predictor: Predictor) -> Answer:
+        """With the intervals widened for the time since the model last learned."""
+        if predictor.ageing is None or reply.inputs.rows.item(-1) <= predictor.ageing.from_row:
+            return reply
+        added = predictor.ageing.half_widths(reply.inputs.rows, reply.supervised, self._config.intervals.level)
+        half_widths = np.hypot(reply.half_width, added)
+        predictions = _with_half_widths(reply.predictions, reply.answered, half_widths)
+        return replace(reply, predictions=predictions, half_width=half_widths, loss=np.hypot(reply.loss, added))
+
+
+def _unconfirmed(reply: Answer, predictor: Predictor) -> Answer:
+    if predictor.rival is None:
+        return reply
+    status = reply.predictions.status.copy()
+    disputed = reply.answered[decide(predictor.rival.predict(reply.inputs.x)) != reply.supervised]
+    status[disputed[status[disputed] == Status.OK]] = Status.UNCONFIRMED
+    return replace(reply, predictions=replace(reply.predictions, status=status))
 
 
 def _unanswered(predictor: Predictor, histories: Histories, rows: Rows) -> Answer:

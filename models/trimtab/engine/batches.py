@@ -3,10 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from trimtab.base.adapter import Adapter, Examples
 from trimtab.base.config import ModelConfig, micros
-from trimtab.base.trace import join_examples, take_examples
+from trimtab.base.trace import join_examples, take_examples, take_inputs
 from trimtab.engine.state import EngineState, Step
+from trimtab.output.ageing import Corrections
+
+_MEASURED_LABELS = 10
 
 
 class Batches:
@@ -38,12 +43,23 @@ class Batches:
             step.state = replace(
                 state,
                 learner=learned.state,
+                corrections=self._corrected(state, learned.state, batch),
                 waiting=rest,
                 refused=0,
                 waiting_since=state.newest_time,
                 learned=state.learned + count - len(learned.held) + len(learned.released),
                 learned_through=int(batch.ids.max()),
             )
+
+    def _corrected(self, state: EngineState, learner: object, batch: Examples) -> Corrections | None:
+        if state.corrections is None or state.learner is None:
+            return state.corrections
+        newest = batch.inputs.rows.argsort(kind="stable")[-_MEASURED_LABELS:]
+        inputs, adapter = take_inputs(batch.inputs, newest), self._adapter
+        before, after = (adapter.predict(adapter.model(each), inputs).value for each in (state.learner, learner))
+        if not np.isfinite(correction := float((after - before).mean())):
+            return state.corrections
+        return state.corrections.after(inputs.rows.item(-1), state.last_row, correction, batch.y.item(newest[-1]))
 
     def _due(self, state: EngineState) -> int:
         """How many of the waiting examples make a learning batch now."""

@@ -35,6 +35,7 @@ from trimtab.label_free.adapted import Adapted
 from trimtab.label_free.supervisor import LabelFree
 from trimtab.labels.outcomes import NOT_POSITIVE
 from trimtab.labels.stuck import STUCK_ANALYSER
+from trimtab.output.ageing import Corrections
 from trimtab.output.analyser import AnalyserRecord, no_readings
 from trimtab.warnings.catalogue import Finding
 
@@ -64,6 +65,8 @@ class Engine:
         return EngineState(
             predictor=Predictor(tags=self.tags),
             intervals=Intervals.start(self.config.intervals.level),
+            # An analyser goes on correcting the model when the lab does not.
+            corrections=Corrections() if self.regression and self.judged and not self.config.analyser else None,
             analyser=AnalyserRecord() if self.config.analyser else None,
             label_free=self.label_free.start() if self.label_free else None,
         )
@@ -147,14 +150,16 @@ class Engine:
     def detach(self, state: EngineState) -> tuple[EngineState, Any]:
         """What must be stored, and the correction candidates, which can be recomputed from it."""
         learner, candidates = (None, None) if state.learner is None else self.adapter.detach(state.learner)
-        return replace(state, learner=learner, predictor=replace(state.predictor, model=None, adapted=None)), candidates
+        predictor = replace(state.predictor, model=None, adapted=None, rival=None)
+        return replace(state, learner=learner, predictor=predictor), candidates
 
     def attach(self, state: EngineState, candidates: Any) -> EngineState:
         """Undo `detach`. Loading copies shared objects, so the predictor is linked to its sources again."""
         if state.learner is None:
             return state
         learner = self.adapter.attach(state.learner, candidates)
-        predictor = replace(state.predictor, model=self.adapter.model(learner), adapted=self._serving(state))
+        adapted, rival = self._label_free_parts(state)
+        predictor = replace(state.predictor, model=self.adapter.model(learner), adapted=adapted, rival=rival)
         predictor = replace(predictor, calibration=state.analyser.calibration) if state.analyser else predictor
         return replace(state, learner=learner, predictor=predictor)
 
@@ -253,10 +258,17 @@ class Engine:
         state = step.state
         if state.learner is None:
             return step
-        predictor, inputs, adapted = state.predictor, state.inputs, self._serving(state)
-        if state.learner is not before or adapted is not predictor.adapted:
-            model, half_width = self.adapter.model(state.learner), state.intervals.half_width
-            predictor = replace(predictor, model=model, classes=state.classes, half_width=half_width, adapted=adapted)
+        predictor, inputs, (adapted, rival) = state.predictor, state.inputs, self._label_free_parts(state)
+        if state.learner is not before or adapted is not predictor.adapted or rival is not predictor.rival:
+            predictor = replace(
+                predictor,
+                model=self.adapter.model(state.learner),
+                classes=state.classes,
+                half_width=state.intervals.half_width,
+                adapted=adapted,
+                rival=rival,
+                ageing=state.corrections.ageing if state.corrections else None,
+            )
         if state.learner is not before:
             inputs = self.inputs.after_learning(inputs, self._prober(predictor, state.last_row), state.learned)
         calibration = state.analyser.calibration if state.analyser else None
@@ -266,9 +278,12 @@ class Engine:
             step.state = replace(state, predictor=predictor, inputs=inputs)
         return step
 
-    def _serving(self, state: EngineState) -> Adapted | None:
-        serving = self.label_free and state.label_free and self.label_free.serving(state.label_free)
-        return self.shadow(state) if serving else None
+    def _label_free_parts(self, state: EngineState) -> tuple[Adapted | None, Adapted | None]:
+        """A predictor's `adapted` and `rival`."""
+        if self.label_free is None or state.label_free is None or (shadow := self.shadow(state)) is None:
+            return None, None
+        serving, unsettled = self.label_free.serving(state.label_free), self.label_free.unsettled(state.label_free)
+        return shadow if serving else None, shadow if unsettled else None
 
     def _prober(self, predictor: Predictor, row: int) -> Prober | None:
         if predictor.model is None or not self.judged:

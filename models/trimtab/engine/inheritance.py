@@ -64,7 +64,7 @@ def predictor_of(engine: Engine, old: Plain) -> Predictor:
 def answering_as(rebuilt: Predictor, old: Predictor) -> Predictor:
     """With the values and intervals of `old`, which came from `predictor_of`."""
     own = {name: getattr(old, name) for name in ("model", "classes", "half_width", "calibration")}
-    return replace(rebuilt, adapted=None, **own)
+    return replace(rebuilt, adapted=None, rival=None, **own)
 
 
 def learner_in(old: Plain) -> Plain:

@@ -15,6 +15,7 @@ from trimtab.engine.history import Histories
 from trimtab.inputs.knowledge import InputKnowledge
 from trimtab.inputs.mending.mender import Mended
 from trimtab.label_free.adapted import Adapted
+from trimtab.output.ageing import Ageing
 from trimtab.output.analyser import Calibration
 
 
@@ -31,7 +32,10 @@ class Predictor:
     """For a model that gives no interval of its own, on the scale that is fitted."""
     adapted: Adapted | None = None
     """The label-free model, while it answers in place of `model`."""
+    rival: Adapted | None = None
+    """The label-free model, while nothing has settled whether it or `model` is right."""
     calibration: Calibration | None = None
+    ageing: Ageing | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +55,7 @@ class Answer:
     half_width: Floats | float = np.nan
     """In the target's units."""
     loss: Floats | float = 0.0
-    """What the half-width would be for faulty tags alone."""
+    """What the half-width would be for faulty tags and overdue labels alone."""
     outside: Bools | None = None
     """Where the plant has gone somewhere that the lab has yet to bear out."""
     analyser_readings: Floats | None = None

@@ -12,6 +12,7 @@ from trimtab.engine.predictor import Predictor
 from trimtab.inputs.stage import InputState
 from trimtab.label_free.supervisor import LabelFreeState
 from trimtab.labels.stuck import LabelRuns
+from trimtab.output.ageing import Corrections
 from trimtab.output.analyser import AnalyserRecord
 
 
@@ -27,6 +28,7 @@ class EngineState:
     inputs: InputState = field(default_factory=InputState)
     label_runs: LabelRuns = field(default_factory=LabelRuns)
     intervals: Intervals = field(kw_only=True)
+    corrections: Corrections | None = None
     analyser: AnalyserRecord | None = None
     label_free: LabelFreeState | None = None
     learner: object = None

@@ -55,6 +55,8 @@ class Backtest:
     dead_time_rows: int = 0
     """The delay between the inputs and the target that the model found; 0 for none."""
     tags_at_fault: Sequence[str | None] = ()
+    without: Sequence[tuple[str, ...]] = ()
+    """For each row, the tags whose readings the value did not use as they came."""
     off_spec: Floats | None = None
     warned_spans: Sequence[WarnedSpan] = ()
     """When a live model would have called for a person, in order of opening."""
@@ -241,6 +243,7 @@ def assemble(
         _estimates=estimates,
         _state=state,
         dead_time_rows=0 if state.predictor.model is None else engine.adapter.dead_time_rows(state.predictor.model),
+        without=[tags for block in issued for tags in block.without()],
         tags_at_fault=[tag for block in issued for tag in block.tags_at_fault()],
         off_spec=np.concatenate(risks) if risks else None,
         warned_spans=course.warned,

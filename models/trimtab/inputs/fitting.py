@@ -35,6 +35,7 @@ _YOUTH = 15
 _TOLERATED = np.array([3.0, 2.0, 1.5])[:, None]
 """For each test, times the size that 99 rows in 100 keep within."""
 _LEAST_LIMITS = np.array([1.5, 0.4, 0.25])[:, None]
+_SLOWEST_SCATTERS = 3.5
 _MAIN_VARIANCE, _MOST_AXES = 0.9, 40
 _DRIFT_MARGIN, _LEAST_DRIFT = 1.5, 0.01
 _MATURE_ROWS = 5000
@@ -71,6 +72,8 @@ def fit(
     table[MARGIN] = table[SPREAD] * (1 + youth)
     table[SCATTER] = np.sqrt(_mean(residuals[LEVEL] ** 2, counted) * (1 + youth / 5))
     limits = _TOLERATED * np.array([_quantile(np.abs(one), counted, 0.99) for one in residuals])
+    # One upset that was held out must not blind the slow test.
+    limits[SLOW] = np.minimum(limits[SLOW], _SLOWEST_SCATTERS * table[SCATTER])
     table[LIMITS:] = np.maximum(limits * (1 + youth / 5), _LEAST_LIMITS)
     table[LONGEST_RUN] = np.maximum(RUNS_TOLERATED * _quantile(rows.runs, counted, 0.98), SHORT_GAP)
     table[LONGEST_GAP] = np.maximum(RUNS_TOLERATED * _quantile(-rows.runs, np.ones_like(counted), 0.95), SHORT_GAP)

@@ -41,6 +41,8 @@ class InputKnowledge:
     sensitivity: Sensitivity | None = None
     usual_half_width: float = np.nan
     """Lately, on rows that no fault had widened."""
+    lab_due: int = 0
+    """After this row, the lab counts as away."""
 
     @property
     def yardstick(self) -> float:

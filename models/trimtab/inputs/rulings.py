@@ -25,11 +25,13 @@ STATE, CHANGE, AGE = range(3)
 
 _MOST_SAY, _UNCOUNTED_SAY = 2.0, 0.25
 """In yardsticks, for one label; and the share of that for one close to another."""
-_FAULTY, _SUREST = -1.5, -4.0
+_FAULTY, _SUREST = -2.0, -5.0
 _REAL: dict[int, float] = {TagState.STUCK: 4.0, TagState.IMPLAUSIBLE: 2.0}
 _USUALLY_REAL = 1.0
-_PATIENCE: dict[int, int] = {OUTSIDE: 2, TagState.SUSPECT: 3, TagState.SHIFTED: 20, HARMLESS: 100}
-"""After so many counted labels with nothing against a reading, it is accepted. A dead one never is."""
+_PATIENCE: dict[int, int] = {OUTSIDE: 2, TagState.IMPLAUSIBLE: 8, TagState.SUSPECT: 3, TagState.SHIFTED: 5, HARMLESS: 5}
+"""After so many counted labels with nothing against a reading, it is accepted. A stuck one never is."""
+_NEW_LEVEL_LABELS = 40
+"""A tag that has gone on moving at a wild level for so many labels has a new range, whatever the lab says."""
 _LINEAR_SPREADS = 2.0
 _MOST_TAGS = 5
 
@@ -97,14 +99,17 @@ def hear(
             evidence[tag] = max(evidence[tag] + says[at, tag] * (1 if counted[at] else _UNCOUNTED_SAY), _SUREST)
             labels[tag] += counted[at]
             outlasted = labels[tag] >= _PATIENCE.get(int(state), np.inf) and evidence[tag] > _FAULTY / 3
-            if evidence[tag] >= _REAL.get(int(state), _USUALLY_REAL) or (outlasted and confirmed[tag] < onset):
+            outlasted &= confirmed[tag] < onset
+            outlasted |= state == TagState.IMPLAUSIBLE and labels[tag] >= _NEW_LEVEL_LABELS
+            if evidence[tag] >= _REAL.get(int(state), _USUALLY_REAL) or outlasted:
                 cleared[tag], evidence[tag], labels[tag], news = row, 0.0, 0.0, news + 1
                 x, runs = inputs.x[at].copy(), np.zeros(inputs.x.shape[1])
                 x[tag], runs[tag] = x[tag] + change * (not as_read), age * (state == TagState.STUCK)
                 accepted.append(Accepted(x=x, runs=runs))
             elif evidence[tag] <= _FAULTY and confirmed[tag] < onset and state != OUTSIDE:
                 confirmed[tag], news = row, news + 1
-        if (confirmed[tag] >= onset > cleared[tag]) if as_read else cleared[tag] >= onset:
+        is_against = cleared[tag] < onset and (confirmed[tag] >= onset or evidence[tag] <= _FAULTY / 3)
+        if is_against if as_read else cleared[tag] >= onset:
             changes[at, tag] = change
     rulings = Rulings(confirmed=confirmed, cleared=cleared, count=known.rulings.count + 1) if news else known.rulings
     changed = np.asarray(changes.any(axis=1))

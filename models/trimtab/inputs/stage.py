@@ -35,7 +35,7 @@ _SPAN_GAPS = 400
 _REFIT_GAPS, _REFIT_ROWS, _ROWS_A_PROBE = 5, 300, 4
 _SLOW_GAPS, _SLOWEST = 2, 200
 """The moving mean spans this many lab intervals, and at most this many rows."""
-_ACCEPTED_GAPS = 60
+_ACCEPTED_GAPS, _AWAY_GAPS = 60, 3
 _HALF_WIDTHS_KEPT = 20
 _FORGETTING = 0.9
 
@@ -127,7 +127,8 @@ class InputStage:
                     states = trace.troubles[at, STATE]
                     mended = (states >= TagState.GAP) & (states <= TagState.SHIFTED)
                     without = np.where(mended, known.learned_without + 1, without)
-                known = replace(known, usual_half_width=_usual(half_widths), learned_without=without)
+                due = max(known.lab_due, row + _AWAY_GAPS * pace.gap)
+                known = replace(known, usual_half_width=_usual(half_widths), learned_without=without, lab_due=due)
         state = replace(state, known=known, pace=pace, half_widths=half_widths, drift=drift)
         if trace.troubles is None or known is None or known.sensitivity is None or prober is None:
             return Heard(state, notes, trace.inputs, None)

@@ -17,7 +17,7 @@ from trimtab.inputs.mending.reporting import HARMLESS, OUTSIDE, RECOVERING
 
 WIDEST = 1.5
 """The most that a fault may widen an interval that is still of use."""
-MATERIAL = 0.5
+MATERIAL = 0.75
 """In usual half-widths. A smaller loss is not why an interval is wide."""
 _LEARNING_LABELS, _WIDENING_LABELS = 40, 10
 _STATUS_OF = np.zeros(RECOVERING + 1, np.uint8)
@@ -63,8 +63,9 @@ def judge(known: InputKnowledge | None, mended: Mended, half_widths: Floats, lev
     # As labels of mended rows are learned, the model's own interval comes to hold the loss.
     with np.errstate(invalid="ignore"):
         grown = np.fmax(own**2 - usual**2, 0) * -np.expm1(-known.learned_without[tags] / _WIDENING_LABELS)
-    added = np.maximum((lost * np.exp(-known.learned_without / _LEARNING_LABELS)).sum(axis=1) - grown, 0)
-    widened, losses = np.sqrt(own**2 + added + disputed.sum(axis=1)), np.sqrt((lost + disputed).sum(axis=1))
+    to_learn = np.exp(-known.learned_without / _LEARNING_LABELS)
+    unlearned, in_dispute = (lost * to_learn).sum(axis=1), disputed.sum(axis=1)
+    widened, losses = np.sqrt(own**2 + np.maximum(unlearned - grown, 0) + in_dispute), np.sqrt(unlearned + in_dispute)
 
     doubtful = (widened > WIDEST * usual) & (losses > MATERIAL * usual)
     allowed = np.where(mended.states[rows, tags] == OUTSIDE, WIDEST, 1.0) * np.minimum(own, usual)

@@ -130,6 +130,10 @@ class LabelFree:
     def serving(self, state: LabelFreeState) -> bool:
         return self._reason(state) in ("always", "allowed", "proven")
 
+    def unsettled(self, state: LabelFreeState) -> bool:
+        """Whether the adapted model is credible, and only the guard's guess decides if the classes have moved."""
+        return self.config.boundary == "unknown" and self._reason(state) in ("allowed", "looks_fixed", "undecided")
+
     def restart(self, state: LabelFreeState) -> LabelFreeState:
         """Forget what was adapted without labels. If they are still overdue, the next row starts a new shadow."""
         return replace(state, backlog=Recent(), shadow=None, adapting=False, returned=0, moved=None)
@@ -156,6 +160,7 @@ class LabelFree:
             "overdue": state.rows_since_label > overdue_after(state.gaps, self.config),
             "rows_since_label": state.rows_since_label,
             "needs_labels": self._needs_labels(state),
+            "unsettled": self.unsettled(state),
             "message": self._explain(state),
             "guard": guard,
             "kl": state.moved.kl if state.moved else None,

@@ -17,9 +17,13 @@ _BANDS = (0.05, 0.2, 0.5, 0.8, 0.95)
 
 def off_spec(spec: SpecConfig, level: float, value: Floats, lower: Floats, upper: Floats) -> Floats:
     """NaN where there is no interval."""
+    return _off_spec(*_limits(spec), t_quantile(level), value, lower, upper)
+
+
+def t_quantile(level: float) -> float:
+    """The half-width that holds this share of Student's t with four degrees of freedom."""
     root = math.sqrt(1 - level**2)
-    quantile = 2 * math.sqrt(math.cos(math.acos(root) / 3) / root - 1)
-    return _off_spec(*_limits(spec), quantile, value, lower, upper)
+    return 2 * math.sqrt(math.cos(math.acos(root) / 3) / root - 1)
 
 
 def risk_report(spec: SpecConfig, risk: Floats, truth: Floats, last_label: Floats) -> dict[str, Any]:

@@ -39,6 +39,10 @@ class Situation:
     rows_since_label: int = 0
     labels_overdue_after_rows: int = 0
     manages_without_labels: bool = False
+    unsettled: bool = False
+    """A classifier's supervised and adapted models are both credible."""
+    new_tags: Sequence[str] = ()
+    """Those that the feed has lately gained, and that the model leaves out."""
     held_labels: int = 0
     labels_set_aside: int = 0
     why_set_aside: str = ""
@@ -215,6 +219,20 @@ _OF_READINGS = (
         after=_PATIENTLY,
     ),
     Kind(
+        code="suspect_tag",
+        severity="notice",
+        problem="A model doubts the newest reading of {tag}.",
+        action="Nothing yet. It becomes a warning if it lasts.",
+    ),
+    Kind(
+        code="new_tag",
+        severity="notice",
+        problem="The feed has gained {tag}, which the model does not use.",
+        action="If it bears on the quality, or replaces a tag that is gone, try it in `features` as a challenger.",
+        when=lambda now: now.new_tags,
+        tags=lambda now: now.new_tags[:_MOST_TAGS],
+    ),
+    Kind(
         code="analyser",
         problem="The online analyser {tag} is set aside: it is stuck, silent or far from the lab.",
         action="Check and calibrate it. Predictions go on without it.",
@@ -300,6 +318,12 @@ _OF_THE_MODEL = (
         when=lambda now: now.has_version and not now.learned,
     ),
     Kind(
+        code="unconfirmed",
+        problem="The readings have drifted, and nothing shows whether the classes have moved with them.",
+        action="Send some of the suggested samples to the lab, or declare `label_free.boundary`.",
+        when=lambda now: now.running and now.unsettled,
+    ),
+    Kind(
         code="bias_limit",
         problem="The bias of {tag} keeps moving as fast as `bias_step` lets it.",
         action="Check the lab results. If they are right, check the gains.",
@@ -373,6 +397,11 @@ _OF_THE_WORKER = (
 )
 
 CATALOGUE = {(kind.code, kind.reason): kind for kind in (*_OF_THE_WORKER, *_OF_THE_MODEL, *_OF_READINGS, *_OF_THE_LAB)}
+
+
+def is_about_readings(code: str) -> bool:
+    """Then the models of one feed have it in common."""
+    return any(kind.code == code for kind in _OF_READINGS)
 
 
 @record("finding")

@@ -46,6 +46,7 @@ _HELP = {
     "waiting_labels": "Labels that wait, by what for.",
     "scored_labels": "Labels that the window's figures cover.",
     "mae": "Mean absolute error of the issued predictions.",
+    "expected_error": "The mean absolute error to expect now, or a classifier's share of wrong answers.",
     "rmse": "Root mean squared error of the issued predictions.",
     "interval_coverage": "Share of labels inside their prediction interval.",
     "accuracy": "Share of labels whose class was predicted.",
@@ -166,6 +167,7 @@ def _state(model: ModelStatus) -> Iterator[Reading]:
     plain: dict[str, float | None] = {
         "model_health": _HEALTH.index(model["health"]),
         "model_version": model["version"],
+        "expected_error": model["expected_error"],
         "rows_total": counts["rows"],
         "labels": counts["labels"],
         "learned_labels": counts["learned"],

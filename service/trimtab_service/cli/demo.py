@@ -20,7 +20,7 @@ and a lab that has stopped grading the product. Nothing is kept when you stop th
 """
 _LIVE = """\
 The history is loaded. A new row now comes every two seconds.
-Watch {model}: within a minute, its sensor {tag} fails for a minute and a half."""
+Watch {model}: within a minute, its sensor {tag} fails for a minute and a half, while the lab is away."""
 _is_live = threading.Event()
 
 

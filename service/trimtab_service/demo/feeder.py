@@ -21,6 +21,7 @@ _LAB_EVERY, _LAB_DELAY, _SLIPPED_DECIMAL = 25, 15, 4500
 FAILING_TAG = "TI102 inlet"
 FAILURE, _FAILURE_EVERY = range(30, 75), 450
 """The live rows in which the soft sensor's thermocouple reads 0: after a minute, and then every quarter of an hour."""
+_LAB_AWAY = range(110)
 
 
 class Feeder:
@@ -50,12 +51,13 @@ class Feeder:
         for row in range(self._rows, self._rows + count):
             moment, stamp = self._plant.step(), {"timestamp": self._start + row * _STEP}
             measured = round(moment.conversion + self._plant.noise(0.15), 2)
-            has_failed = row >= self._history_rows and (row - self._history_rows) % _FAILURE_EVERY in FAILURE
+            live_row = row - self._history_rows
+            has_failed = live_row >= 0 and live_row % _FAILURE_EVERY in FAILURE
             batches[SOFT_SENSOR].append(stamp | moment.reactor | ({FAILING_TAG: 0.0} if has_failed else {}))
             # SABLE's plant has an analyser; the soft sensor's has only the lab.
             batches[SABLE].append({**stamp, **moment.reactor, "conversion": measured})
             batches[CLASSIFIER].append({**stamp, **moment.product, "grade": moment.grade})
-            if row % _LAB_EVERY == 0:
+            if row % _LAB_EVERY == 0 and not (live_row >= 0 and live_row % _FAILURE_EVERY in _LAB_AWAY):
                 value = measured / 10 if row % CYCLE == _SLIPPED_DECIMAL else measured
                 self._at_the_lab.append((row + _LAB_DELAY, {**stamp, "sample_id": f"S{row}", "value": round(value, 3)}))
         self._rows += count

@@ -7,6 +7,7 @@ from typing import TextIO
 from trimtab.base.arrays import Floats
 from trimtab.base.readings import class_key
 from trimtab.evaluation.backtest_result import Backtest
+from trimtab_service.export.prediction import as_one_text
 from trimtab_service.export.spreadsheet import csv_text, number_text
 from trimtab_service.times import iso_times
 
@@ -29,6 +30,7 @@ def write_rows(result: Backtest, file: TextIO) -> None:
         "status": result.statuses.tolist(),
         "source": result.sources.tolist(),
         "tag": (csv_text(tag or "") for tag in result.tags_at_fault),
+        "without": (csv_text(as_one_text(tags)) for tags in result.without),
         **({} if result.off_spec is None else {"off_spec": numbers(result.off_spec)}),
         "warned": map(class_key, result.warned.tolist()),
         "label": answers(result.truth),

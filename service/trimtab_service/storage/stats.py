@@ -161,6 +161,11 @@ class ModelStats(RowStats):
     frozen_tags: list[str] = field(default_factory=list)
     troubled_through: int | None = None
     """The last row whose prediction was doubtful or missing for a fault."""
+    bad_tags: dict[str, str] = field(default_factory=dict)
+    """What is wrong with each tag of the newest row."""
+    expected_error: float | None = None
+    new_tags: dict[str, int] = field(default_factory=dict)
+    """When the feed gained each tag that `features` leaves out."""
     remembered: int = 0
     """The stored memory has seen this many rows."""
     prompt_through: int = 0

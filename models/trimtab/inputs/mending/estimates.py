@@ -20,6 +20,7 @@ from trimtab.inputs.mending.memory import (
     ANCHOR,
     CARRY,
     DEAD_ROWS,
+    EARLIER_ANCHOR,
     INFERRED,
     OFFSET,
     PULL,
@@ -61,7 +62,8 @@ def follow_the_dead(memory: Floats, model: Fitted, states: Ints, sound: int, giv
             inferred = table[SPREAD, tag] > 0 and sound > 0 and not (state == GAP and table[HOLDS, tag] > 0)
             if inferred and age and not memory[INFERRED, tag]:
                 # It has stood at a stale value. Its residual is taken from when it last moved.
-                kept = memory[ANCHOR, tag] * left_after(model.persistence, OF_RESIDUAL, tag, age)
+                anchor = memory[EARLIER_ANCHOR if state == STUCK else ANCHOR, tag]
+                kept = anchor * left_after(model.persistence, OF_RESIDUAL, tag, age)
                 memory[VALUE, tag] -= table[SPREAD, tag] * (memory[PULL, tag] / precision[tag, tag] - kept)
             elif state == STUCK and not sound:
                 # Every tag stands still, so nothing is known better than the readings.

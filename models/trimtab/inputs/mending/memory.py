@@ -20,6 +20,8 @@ FADE, FADE_ROWS = range(19, 21)
 """What was added to the reading when the fault ended, and for how many more rows a part of it is."""
 LOSS, FAULT_ROWS, SINCE_FAULT = range(21, 24)
 """The last fault's latest loss, for how many rows it lasted, and the rows since."""
+EARLIER_ANCHOR = 24
+"""The residual at the move before the last, which may have been the fault itself."""
 
 STEP, DRIFT = 1, 2
 FADING_ROWS = 10
@@ -38,6 +40,6 @@ class TagMemory:
 
     @classmethod
     def start(cls, tags: int) -> "TagMemory":
-        memory = np.zeros((SINCE_FAULT + 1, tags))
+        memory = np.zeros((EARLIER_ANCHOR + 1, tags))
         memory[READING] = np.nan
         return cls(tags=memory)

@@ -18,8 +18,10 @@ from trimtab.inputs.mending.signals import ALL_TESTS, GOOD, IMPLAUSIBLE, NO_TEST
 from trimtab.inputs.mending.tracking import track
 from trimtab.inputs.model import LIMITS, LONGEST_GAP, MEAN
 
-_LOOSEST = {"regression": np.array([1.0, 0.7]), "classification": np.array([0.6, 0.4])}
+_LOOSEST = {"regression": np.array([np.inf, 0.5]), "classification": np.array([0.6, 0.4])}
 """As in `Stakes`. A class is often just what moves one tag against the others."""
+_LENIENCE = np.array([1.5, 2.0, 3.0])[:, None]
+"""For each test, while lab results come. They correct a slow error before it matters."""
 _SETTLING = int(Status.SETTLING)
 _LATE = 3
 """A row that comes so many intervals after the last does not follow it."""
@@ -117,6 +119,8 @@ class Mender:
             lags=sensitivity.lags if sensitivity else np.zeros(1),
             tails=sensitivity.tails if sensitivity else np.zeros((width, 1)),
             confirmed=known.rulings.confirmed,
+            lab_due=known.lab_due,
+            lenient=model.table[LIMITS:] * _LENIENCE,
             loosest=_LOOSEST[self._config.task],
         )
 
@@ -126,7 +130,7 @@ def _unmodelled(width: int) -> tuple[Fitted, Stakes]:
     table, zeros = np.zeros((LIMITS, width)), np.zeros(width)
     table[LONGEST_GAP] = SHORT_GAP
     fitted = Fitted(table, np.zeros((0, 0)), np.zeros((0, 0, 0)), zeros, 0.0)
-    return fitted, Stakes(zeros, np.inf, np.zeros(1), np.zeros((width, 1)), zeros, zeros)
+    return fitted, Stakes(zeros, np.inf, np.zeros(1), np.zeros((width, 1)), zeros, 0, table[LIMITS:], zeros)
 
 
 def _brought_up_to(known: InputKnowledge, before: TagMemory) -> Floats:

@@ -46,6 +46,7 @@ def find_shifts(
     gains: Floats,
     row: int,
     follows: bool,
+    limits: Floats,
     z: Floats,
     pull: Floats,
     work: Floats,
@@ -56,12 +57,12 @@ def find_shifts(
         for tag in range(len(z)):
             earlier = memory[PULL, tag] if test == JUMP else 0.0
             statistic[tag] = memory[MEAN_PULL, tag] if test == SLOW else pull[tag] - earlier
-        if most_at_odds(statistic, model.precision, given.diagonal, table[LIMITS + test]) < 0:
+        if most_at_odds(statistic, model.precision, given.diagonal, limits[test]) < 0:
             continue
         standardise(memory[MEAN_VALUE if test == SLOW else VALUE], table, vector)
         for tag in range(len(z) if test != SLOW else 0):
             vector[tag] = z[tag] - (vector[tag] if test == JUMP else 0.0)
-        found = blame(vector, statistic, model.precision, given, table[LIMITS + test], model.distances[test], gains)
+        found = blame(vector, statistic, model.precision, given, limits[test], model.distances[test], gains)
         changed = False
         for i in range(len(found.tags) if found.explains or test != JUMP else 0):
             tag = found.tags[i]

@@ -27,7 +27,7 @@ from trimtab.inputs.mending.memory import (
     STEP,
 )
 from trimtab.inputs.mending.signals import ALL_TESTS, GAP, GOOD, IMPLAUSIBLE, STUCK
-from trimtab.inputs.model import HIGH, LOW, MARGIN, OF_RESIDUAL, SCATTER, SPREAD
+from trimtab.inputs.model import HIGH, LIMITS, LOW, MARGIN, OF_RESIDUAL, SCATTER, SLOW, SPREAD
 
 SHIFTED, RETURNING, SUSPECT = int(TagState.SHIFTED), int(TagState.RETURNING), int(TagState.SUSPECT)
 HARMLESS, OUTSIDE, RECOVERING = range(SUSPECT + 1, SUSPECT + 4)
@@ -38,6 +38,8 @@ USED, ALTERNATIVE, LOSSES, DISPUTES, RUNS, AGES = range(6)
 
 _HARMLESS = 0.5
 """In yardsticks."""
+_GLARING = 2.5
+"""Times the limit of the moving mean, and at least a spread."""
 _LEAST_GAIN = 0.02
 """In yardsticks for a spread. Gains are measured now and then, so a reading very far out is doubted even without."""
 _FAINT = 0.1
@@ -52,6 +54,9 @@ class Stakes(NamedTuple):
     tails: Floats
     confirmed: Floats
     """For each tag, the row at which the lab last confirmed a fault."""
+    lab_due: int
+    lenient: Floats
+    """The limits of the three tests up to that row."""
     loosest: Floats
     """The most scatter with which a tag is re-zeroed on the other tags' word alone: after a step, and in a drift."""
 
@@ -85,10 +90,9 @@ def report(
         elif memory[SHIFT, tag]:
             run, age = 0.0, row - memory[ONSET, tag] + 1
             dispute = max(gain, memory[RIVAL, tag]) * abs(memory[OFFSET, tag])
-            credible = memory[EXPLAINS, tag] and table[SCATTER, tag] <= stakes.loosest[int(memory[SHIFT, tag] != STEP)]
-            matters = dispute > _HARMLESS * stakes.yardstick
-            confirmed = stakes.confirmed[tag] >= memory[ONSET, tag]
-            if confirmed or memory[STATE, tag] == SHIFTED or (credible and matters):
+            matters, confirmed = dispute > _HARMLESS * stakes.yardstick, stakes.confirmed[tag] >= memory[ONSET, tag]
+            plain = _is_plain(memory, table, stakes, tag, matters, row > stakes.lab_due)
+            if confirmed or plain or memory[STATE, tag] == SHIFTED:
                 kept = left_after(model.persistence, OF_RESIDUAL, tag, 1.0) if memory[SHIFT, tag] == STEP else 0.0
                 scatter = table[SCATTER, tag] * math.sqrt(model.precision[tag, tag] / given.diagonal[tag])
                 state, other, loss = SHIFTED, reading, gain * spread * scatter * math.sqrt(1 - kept**2)
@@ -118,6 +122,17 @@ def report(
         found[tag], memory[STATE, tag] = state, state
         cells[USED, tag], cells[ALTERNATIVE, tag], cells[LOSSES, tag] = used, other, loss
         cells[DISPUTES, tag], cells[RUNS, tag], cells[AGES, tag] = dispute, run, age
+
+
+@compiled
+def _is_plain(memory: Floats, table: Floats, stakes: Stakes, tag: int, matters: bool, lab_away: bool) -> bool:
+    """Whether a shift is re-zeroed before the lab has spoken. If that is soon, only a clear step is."""
+    offset, scatter = abs(memory[OFFSET, tag]) / table[SPREAD, tag], table[SCATTER, tag]
+    is_step, explains = memory[SHIFT, tag] == STEP, memory[EXPLAINS, tag] > 0 and matters
+    if not lab_away:
+        return bool(is_step and explains and scatter <= stakes.loosest[1])
+    glaring = offset > max(_GLARING * table[LIMITS + SLOW, tag], 1.0) and scatter <= stakes.loosest[0]
+    return bool(glaring or (explains and scatter <= stakes.loosest[int(not is_step)]))
 
 
 @compiled

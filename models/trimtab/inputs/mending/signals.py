@@ -38,8 +38,11 @@ def classify(readings: Floats, memory: Floats, table: Floats, longest: Floats, t
         if table[SPREAD, tag] and tests != NO_TESTS:
             low, high, margin = table[LOW, tag], table[HIGH, tag], table[MARGIN, tag]
             wild = is_wild(reading, low, high, margin)
+            beyond = max(reading - high, low - reading) > margin
+            # One that leapt away is not back until it is within its range.
+            wild |= beyond and memory[STATE, tag] == IMPLAUSIBLE
             if not wild:
-                memory[CREPT, tag] = max(reading - high, low - reading) > margin
+                memory[CREPT, tag] = beyond
             if memory[RUN, tag] > min(table[LONGEST_RUN, tag], longest[tag]):
                 state = STUCK
             elif wild and not memory[CREPT, tag] and tests == ALL_TESTS:

@@ -14,6 +14,7 @@ from trimtab.inputs.mending.inference import Conditional, Fitted, left_after
 from trimtab.inputs.mending.memory import (
     ANCHOR,
     DEAD_ROWS,
+    EARLIER_ANCHOR,
     FADE,
     FADE_ROWS,
     FADING_ROWS,
@@ -28,7 +29,7 @@ from trimtab.inputs.mending.memory import (
 from trimtab.inputs.mending.offsets import find_shifts, follow_shifts
 from trimtab.inputs.mending.reporting import Stakes, report
 from trimtab.inputs.mending.signals import ALL_TESTS, GOOD, classify, is_dead
-from trimtab.inputs.model import OF_RESIDUAL, SPREAD
+from trimtab.inputs.model import LIMITS, OF_RESIDUAL, SPREAD
 
 
 @compiled
@@ -64,7 +65,8 @@ def track(
             given = follow_the_dead(memory, model, states, sound, given)
         believe(memory, model, states, given, values, z, pull)
         compared, follows = modelled and tests == ALL_TESTS, follows and not returning
-        if compared and find_shifts(memory, model, states, given, gains, row, follows, z, pull, spare):
+        limits = stakes.lenient if row <= stakes.lab_due else model.table[LIMITS:]
+        if compared and find_shifts(memory, model, states, given, gains, row, follows, limits, z, pull, spare):
             shifted = True
             believe(memory, model, states, given, values, z, pull)
         if modelled and returning:
@@ -81,6 +83,7 @@ def track(
             memory[MEAN_VALUE, tag] += model.slow_gain * (values[tag] - memory[MEAN_VALUE, tag])
             memory[MEAN_PULL, tag] += model.slow_gain * (pull[tag] - memory[MEAN_PULL, tag])
             if modelled and states[tag] == GOOD and memory[RUN, tag] == 1 and not memory[SHIFT, tag]:
+                memory[EARLIER_ANCHOR, tag] = memory[ANCHOR, tag]
                 memory[ANCHOR, tag] = pull[tag] / model.precision[tag, tag]
 
 

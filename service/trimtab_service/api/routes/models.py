@@ -28,6 +28,7 @@ from trimtab_service.core.models import configure
 from trimtab_service.core.queries import explain, feeds, status
 from trimtab_service.core.shapes.status import ModelStatus
 from trimtab_service.reports.live import live_series
+from trimtab_service.reports.tag_trends import MOST_TAGS, tag_trends
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 _LABEL_DELAY = "A new model takes each label in its feed's history no sooner than so many rows after its sample."
@@ -108,3 +109,15 @@ async def suggest_samples(name: ModelName, call: Reader, limit: Annotated[int, Q
 async def chart_series(name: ModelName, call: Reader, start: Bound = None, end: Bound = None) -> Response:
     """The dashboard's own. It is not public, and may change with the dashboard."""
     return await call.reply(live_series, name, Span(start, end))
+
+
+@router.get("/{name}/tag-trends", include_in_schema=False)
+async def chart_tags(
+    name: ModelName,
+    call: Reader,
+    start: Bound = None,
+    end: Bound = None,
+    tag: Annotated[tuple[str, ...], Query(max_length=MOST_TAGS)] = (),
+) -> Response:
+    """The dashboard's own too."""
+    return await call.reply(tag_trends, name, Span(start, end), tag)

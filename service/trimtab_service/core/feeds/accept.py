@@ -38,7 +38,7 @@ from trimtab_service.storage.states import FeedState
 from trimtab_service.storage.stats import FeedStats
 from trimtab_service.times import iso_time
 
-_MOST_CATEGORY_NAMES = 200
+_MOST_CATEGORY_NAMES, _MOST_NEW_TAGS = 200, 20
 _REBUILDING = "It is being rebuilt, and predicts these rows when that is done."
 _CATCHING_UP = "It is still working through the feed's history, and predicts these rows later."
 
@@ -110,6 +110,8 @@ def _accept(
     for each in (*locked.models, *locked.failed) if tags_before and table.tags != tags_before else ():
         if each.config.features is None:
             each.log.revise(RECONFIGURED, 0)
+        else:
+            each.model.stats.new_tags |= dict.fromkeys(table.tags[len(tags_before) :][:_MOST_NEW_TAGS], locked.now)
     answers = {}
     for each in locked.models:
         warnings = Warnings() if setup.shared else new.warnings

@@ -8,6 +8,7 @@ from trimtab.base.readings import LabResult, Readings, Table
 from trimtab.base.rows import Predictions
 from trimtab.feed.intake import take_in
 from trimtab.feed.target_column import inline_labels
+from trimtab.output.outlook import bad_tags, expected_error
 from trimtab_service.core.labels.filing import Filing
 from trimtab_service.core.labels.taking import take_lines
 from trimtab_service.core.log.locking import LockedModel
@@ -92,6 +93,9 @@ def _predict(
     alike = start is before and before.version == model.version and same_tags and served is not None
     remember(service, locked, after, can_be_made_again=in_order and alike and stats.adopted_results is None)
     stats.running, stats.frozen_tags = intake.screening.running, list(intake.screening.frozen)
+    if newest is None or table.times is None or table.times.item(-1) > newest:
+        stats.bad_tags = bad_tags(predictions)
+        stats.expected_error = expected_error(predictions, locked.config.intervals.level, stats.expected_error)
     return fresh, after
 
 

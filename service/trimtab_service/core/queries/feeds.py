@@ -12,7 +12,6 @@ from typing_extensions import TypedDict
 from trimtab.base import snapshot
 from trimtab.base.config import ReadingConfig
 from trimtab.base.readings import LabResult, Table
-from trimtab.base.rows import STATUS_NAMES
 from trimtab.feed.grid import Grid
 from trimtab_service.core.feeds.config import FeedConfig, parse_feed_config
 from trimtab_service.core.feeds.latest import with_readings
@@ -22,11 +21,11 @@ from trimtab_service.core.service import Service
 from trimtab_service.core.shapes import Place, described_as, documented
 from trimtab_service.core.shapes.plans import ShownPlan
 from trimtab_service.core.shapes.status import Attention
-from trimtab_service.core.warnings.attention import attention, feed_situation, health, stale_after_seconds
+from trimtab_service.core.warnings.attention import feed_attention, health, stale_after_seconds
 from trimtab_service.storage import feeds, models
 from trimtab_service.storage.database import Connection
 from trimtab_service.storage.records import Feed, Model
-from trimtab_service.storage.rows import blocks, readings
+from trimtab_service.storage.rows import readings
 from trimtab_service.storage.states import FeedState
 from trimtab_service.storage.stats import Progress
 from trimtab_service.times import DAY, HOUR, age_seconds, iso_time
@@ -47,7 +46,9 @@ class Tag(TypedDict):
     """Where the feed has no times."""
     age_seconds: float | None
     health: str
-    """ok; silent, without a good reading lately; flat, unchanged for a day; or the status that it causes."""
+    """ok; silent, without a good reading lately; flat, unchanged for a day; or what a model finds wrong."""
+    affects: list[str]
+    """The models that find something wrong with it."""
 
 
 class Tags(TypedDict):
@@ -130,7 +131,7 @@ def feed_history(service: Service, name: str, most_rows: int) -> History:
 
 def _describe(connection: Connection, feed: Feed, now: int) -> FeedStatus:
     stats, readers = feed.stats, models.on_feed(connection, feed.id)
-    items = attention(feed_situation(stats, now))
+    items = feed_attention(stats, readers, now)
     return FeedStatus(
         name=feed.name or "",
         config=orjson.loads(feed.config or "{}"),
@@ -167,31 +168,22 @@ def _tags(connection: Connection, feed: Feed, rules: ReadingConfig, readers: lis
     if rules.interval is not None:
         # A historian sends a steady value seldom, so on a grid a tag is silent only once its hold has run out.
         silent = Grid.of(rules).max_hold
-    faults, is_stale = _faults(connection, readers), (age_seconds(stats.rows_at, now) or 0) > stale_after_seconds(stats)
+    is_stale = (age_seconds(stats.rows_at, now) or 0) > stale_after_seconds(stats)
 
     def tag(name: str, value: float, place: int, changed: int) -> Tag:
-        if np.isnan(value):
-            return Tag(name=name, value=None, text=None, timestamp=None, row=None, age_seconds=None, health="silent")
-        own = "silent" if is_stale or newest - place > silent else "flat" if newest - changed >= flat else "ok"
+        faults = {model.name: model.stats.bad_tags[name] for model in readers if name in model.stats.bad_tags}
+        is_read = not np.isnan(value)
+        is_silent = not is_read or is_stale or newest - place > silent
         return Tag(
             name=name,
-            value=value,
+            value=value if is_read else None,
             text=stats.category_names.get(f"{value:.0f}") if value.is_integer() else None,
-            timestamp=iso_time(place) if timed else None,
-            row=None if timed else place,
-            age_seconds=age_seconds(place, now) if timed else None,
-            health=own if own == "silent" else faults.get(name, own),
+            timestamp=iso_time(place) if timed and is_read else None,
+            row=place if is_read and not timed else None,
+            age_seconds=age_seconds(place, now) if timed and is_read else None,
+            health="silent" if is_silent else next(iter(faults.values()), "flat" if newest - changed >= flat else "ok"),
+            affects=sorted(faults),
         )
 
     columns = latest.values.tolist(), latest.places.tolist(), latest.changed.tolist()
     return [tag(*each) for each in zip(stats.tags, *columns, strict=True)]
-
-
-def _faults(connection: Connection, readers: list[Model]) -> dict[str, str]:
-    """The tags that make any model's newest prediction doubtful, each with that status."""
-    faults = {}
-    for model in (model for model in readers if model.stats.troubled_through == model.stats.rows - 1):
-        for issued, _ in blocks.issued(connection, model.id, model.stats.rows - 1, model.stats.rows - 1):
-            if (tag := issued.tags_at_fault()[-1]) is not None:
-                faults[tag] = STATUS_NAMES[issued.status.item(-1)]
-    return faults

@@ -97,6 +97,8 @@ def describe(view: ModelView, own: Lanes, now: int) -> ModelStatus:
             mechanisms=work.summary.get("choices", {}).get("mechanisms", {}),
         ),
         metrics=work.summary.get("metrics") or accuracy({}, [], model.regression),
+        expected_error=stats.expected_error,
+        bad_tags=stats.bad_tags,
         dead_time_rows=stats.dead_time_rows,
         feed=_feed_facts(view, now),
         inputs=learning.get("inputs"),

@@ -124,6 +124,10 @@ class ModelStatus(TypedDict):
     error: str | None
     counts: Counts
     metrics: Annotated[Tally, described_as(Metrics)]
+    expected_error: float | None
+    """The mean absolute error to expect now, or a classifier's share of wrong answers. It needs no new label."""
+    bad_tags: dict[str, str]
+    """What is wrong with each tag of the newest row."""
     dead_time_rows: int
     """The delay that the served version has found between the readings and the target; 0 for none."""
     feed: FeedFacts

@@ -4,19 +4,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from trimtab.base.config import SECOND
+from trimtab.base.layout import Layout
+from trimtab.base.tag_names import as_stored
 from trimtab.labels.outcomes import meaning
 from trimtab.labels.overdue import overdue_after
-from trimtab.warnings.catalogue import Finding, Situation, standing
+from trimtab.warnings.catalogue import Finding, Situation, is_about_readings, standing
 from trimtab_service.core.log.lanes import Lanes
 from trimtab_service.core.log.moves import in_words
 from trimtab_service.core.shapes.status import Attention, Shelved
-from trimtab_service.storage.records import ModelView
+from trimtab_service.storage.records import Model, ModelView
 from trimtab_service.storage.stats import FeedStats, WorkSummary
-from trimtab_service.times import MINUTE, age_seconds, iso_time
+from trimtab_service.times import DAY, MINUTE, age_seconds, iso_time
 
 HEALTH = ("critical", "warning", "notice", "ok")
 _LEAST_STALE = 15 * MINUTE
 _ACCURACY_SLACK = 0.02
+_NEW_FOR = 7 * DAY
+_MEND = "Check the tag and its transmitter. The pages of the models that it affects say more."
 
 
 def stale_after_seconds(feed: FeedStats) -> float:
@@ -43,6 +47,8 @@ def model_situation(view: ModelView, own: Lanes, now: int) -> Situation:
         rows_since_label=stats.rows_since_label,
         labels_overdue_after_rows=overdue_after(stats.label_gaps, model.settings.label_free),
         manages_without_labels=bool(adapts_alone) and not (model.held_back or own.rebuilding),
+        unsettled=bool(label_free and label_free.get("unsettled")),
+        new_tags=_unused_new_tags(model, now),
         held_labels=own.leading.summary.get("held", 0),
         labels_set_aside=sum(set_aside.values()),
         why_set_aside=meaning(max(set_aside, key=set_aside.__getitem__)) if set_aside else "",
@@ -58,6 +64,29 @@ def model_situation(view: ModelView, own: Lanes, now: int) -> Situation:
         catching_up=own.rebuilding or stats.rebuild is not None or stats.adopted_results is not None,
         quarantined=len(own.champion.quarantined),
     )
+
+
+def _unused_new_tags(model: Model, now: int) -> list[str]:
+    if not (new := [tag for tag, since in model.stats.new_tags.items() if now - since < _NEW_FOR]):
+        return []
+    config = model.settings
+    used = as_stored((*Layout(config, new).tags, config.target), tuple(new))
+    return [tag for tag in new if tag not in used]
+
+
+def feed_attention(feed: FeedStats, readers: Sequence[Model], now: int) -> list[Attention]:
+    """A tag is a warning once it is one for some model, and until then a notice."""
+    items = {item["key"]: item for item in attention(feed_situation(feed, now))}
+    for stats in (model.stats for model in readers):
+        for key, warning in stats.warnings.items():
+            if warning["tag"] in feed.tags and is_about_readings(warning["code"]):
+                tag, code, message = warning["tag"] or "", warning["code"], warning["message"]
+                items[key] = Attention(severity="warning", code=code, key=key, tag=tag, message=message, action=_MEND)
+    for tag in sorted({tag for model in readers for tag in model.stats.bad_tags} & set(feed.tags)):
+        item = item_of(Finding(kind="suspect_tag", tag=tag), Situation())
+        if not any(other.get("tag") == tag for other in items.values()):
+            items[item["key"]] = item
+    return sorted(items.values(), key=lambda item: HEALTH.index(item["severity"]))
 
 
 def model_attention(view: ModelView, own: Lanes, now: int) -> list[Attention]:

@@ -6,14 +6,14 @@ Whether a warning stands is always worked out afresh. The ledger follows that, s
 from collections.abc import Iterable, Sequence
 
 from trimtab.base.adapter import Note
-from trimtab.warnings.catalogue import Situation
+from trimtab.warnings.catalogue import Situation, is_about_readings
 from trimtab.warnings.watch import Change
 from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.core.service import Service
 from trimtab_service.core.shapes.status import Attention
 from trimtab_service.core.warnings.attention import item_of, warnings_among
-from trimtab_service.core.warnings.outbox import notify
-from trimtab_service.storage import histories
+from trimtab_service.core.warnings.outbox import CLEARED, notify
+from trimtab_service.storage import histories, models
 from trimtab_service.storage.database import Connection
 from trimtab_service.storage.records import Model
 from trimtab_service.storage.sql import FAR
@@ -56,9 +56,7 @@ def follow(service: Service, locked: LockedModel, items: Sequence[Attention]) ->
             _open(locked, item, stats.last_place or 0)
         if _is_to_be_told(locked.model, item):
             stats.warnings[key]["notified"] = True
-            notify(
-                service, locked, opened=True, severity=item["severity"], problem=item["message"], action=item["action"]
-            )
+            _tell(service, locked, key, stats.warnings[key], item)
 
 
 def warned_spans(connection: Connection, model: Model, low: int, high: int) -> list[tuple[int, int]]:
@@ -87,7 +85,19 @@ def _close(service: Service, locked: LockedModel, key: str, place: int | None) -
     entry = {"kind": "warning_closed", **_described(key, was), "opened_place": was["place"]}
     locked.journal.record(_HISTORY, entry, place)
     if was["notified"]:
-        notify(service, locked, opened=False, severity=was["severity"], problem=was["message"], action="")
+        _tell(service, locked, key, was, None)
+
+
+def _tell(service: Service, locked: LockedModel, key: str, warning: OpenWarning, opened: Attention | None) -> None:
+    """Of what the models of a feed have in common, the first tells that it has come, and the last that it has gone."""
+    model, config = locked.model, locked.model.settings
+    feed = config.feed if is_about_readings(warning["code"]) and warning["tag"] != config.target else None
+    readers = models.on_feed(locked.connection, model.feed_id) if feed else []
+    theirs = (each.stats.warnings.get(key) for each in readers if each.id != model.id)
+    if not any(one and one["notified"] for one in theirs):
+        problem, action = (opened["message"], opened["action"]) if opened else (warning["message"], "")
+        severity = warning["severity"] if opened else CLEARED
+        notify(service, locked, subject=feed or model.name, severity=severity, problem=problem, action=action)
 
 
 def _described(key: str, warning: OpenWarning) -> Note:

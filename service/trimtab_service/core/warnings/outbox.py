@@ -22,20 +22,19 @@ def digest(url: str) -> str:
     return hashlib.sha256(url.encode()).hexdigest()
 
 
-def notify(service: Service, locked: LockedModel, *, opened: bool, severity: str, problem: str, action: str) -> None:
-    """Call it in the transaction in which a warning opens or closes."""
+def notify(service: Service, locked: LockedModel, *, subject: str, severity: str, problem: str, action: str) -> None:
+    """Call it in the transaction in which a warning opens or closes. The `subject` is a model or a feed."""
     # A late message must not pass for news, so it states its time. No tag's name goes into the title, a mail's header.
-    name, time = locked.model.name, iso_time(locked.now - locked.now % SECOND)
+    opened, time = severity != CLEARED, iso_time(locked.now - locked.now % SECOND)
     lines = (
         [problem, action, f"Since {time}."] if opened else [f"This no longer holds: {problem}", f"Cleared at {time}."]
     )
-    severity = severity if opened else CLEARED
     outbox.add(
         locked.connection,
         [digest(url) for url in service.settings.notify_urls],
-        model=name,
+        model=locked.model.name,
         severity=severity,
-        title=f"Trimtab {severity}: {name}",
+        title=f"Trimtab {severity}: {subject}",
         body="\n".join(filter(None, lines)),
         now=locked.now,
     )

@@ -135,6 +135,10 @@ function tagsCard(tags) {
       title: "Health",
       cell: ({ health }) => TAG_HEALTH[health]?.() ?? flagged("warning", statusInWords({ status: health, tag: "It" })),
     },
+    tags.some(({ affects }) => affects.length) && {
+      title: "Affects",
+      cell: ({ affects }) => affects.map((name, at) => [at > 0 && ", ", h("a", { href: `#/models/${name}` }, name)]),
+    },
   ];
   return card("Tags", tags.length ? table("Tags", columns, tags, ({ name }) => name) : empty("No reading has come."));
 }

@@ -10,12 +10,14 @@ export function nowTiles(status, latest) {
   const { config, metrics, counts, waiting } = status;
   const { scored, baselines } = metrics.recent;
   const unserved = waiting.frozen || waiting.approval;
+  const expected = isRegression(config) ? status.expected_error : 1 - status.expected_error;
   return h(
     "div.tiles",
     prediction(latest, config),
     tile(
       scoreName(config),
       score(ownScore(metrics.recent), config),
+      status.expected_error != null && `Expected now: ${score(expected, config)}`,
       baselines.last_label != null && `${score(baselines.last_label, config)} by holding the last result`,
       scored ? `Over the last ${counted(scored, "label")}` : "No label has been scored yet",
     ),
@@ -36,6 +38,7 @@ function prediction(latest, config) {
   const { value, lower, upper, probabilities, status, source } = latest;
   if (value == null) return tile("Prediction", NOTHING, flagged("notice", statusInWords(latest)), placeOf(latest));
   const caveat = status !== "ok" && flagged("warning", h("strong", "Doubtful: "), statusInWords(latest));
+  const without = latest.without && `Without ${latest.without.join(", ")}`;
   const figure = (text) => (caveat ? h("span.doubtful", text) : text);
   if (!isRegression(config)) {
     const sure = `${percent(Math.max(...Object.values(probabilities)), 0)} likely`;
@@ -45,10 +48,11 @@ function prediction(latest, config) {
       source === "supervised" ? sure : `${sure}, by the ${source}`,
       placeOf(latest),
       caveat,
+      without,
     );
   }
   const [middle, low, high] = estimate(value, lower, upper);
   const interval = lower != null && `${low} to ${high} (${percent(config.intervals.level, 0)} interval)`;
   const offSpec = latest.off_spec != null && `Off-spec risk ${risk(latest.off_spec)}`;
-  return tile("Prediction", figure(withUnits(middle, config.units)), caveat, interval, offSpec, placeOf(latest));
+  return tile("Prediction", figure(withUnits(middle, config.units)), caveat, without, interval, offSpec, placeOf(latest));
 }

@@ -8,8 +8,10 @@ import { connectTab } from "./feeding.js";
 import { number, percent } from "./format.js";
 import { plotlyLoaded } from "./plot.js";
 import { Range, asQuery } from "./range.js";
+import { TagTrends } from "./tag-trends.js";
 import { Trends } from "./trends.js";
-import { banner, bars, empty, note } from "./widgets.js";
+import { statusInWords } from "./verdicts.js";
+import { banner, bars, empty, flagged, note } from "./widgets.js";
 
 const EXPLAIN_EVERY = 30_000;
 const MOST_DRIVERS = 6;
@@ -22,6 +24,8 @@ export function overviewTab(element, model, signal) {
   const toolbar = h("div.toolbar");
   const showControls = () => fill(toolbar, range.controls(), excludeButton(model, range.view));
   const showGuide = connectTab(element, model, signal, "No readings yet");
+  const onZoom = (start, end) => range.zoom(start, end);
+  const replacedTags = new TagTrends(signal, onZoom);
   let trends = null;
   let explained = { at: -Infinity };
 
@@ -40,23 +44,33 @@ export function overviewTab(element, model, signal) {
     if (first == null) return showGuide();
     range.cover(...[first, last].map((at) => (timestamped ? Date.parse(at) : at)), timestamped, status.counts.rows);
     const { view } = range;
-    const [series] = await Promise.all([model.get("/series", asQuery(view)), plotlyLoaded()]);
+    const asked = ["/series", "/tag-trends"].map((path) => model.get(path, asQuery(view)));
+    const [series, replaced] = await Promise.all([...asked, plotlyLoaded()]);
     if (signal.aborted) return;
     if (!trends) {
       const stepsIn = async (within) => (await model.get("/series", asQuery(within))).steps;
-      trends = new Trends(status.config, signal, { stepsIn, onZoom: (start, end) => range.zoom(start, end) });
+      trends = new Trends(status.config, signal, { stepsIn, onZoom });
+      trends.aside.warnings(replacedTags.element);
       element.replaceChildren(toolbar, trends.element);
     }
     showControls();
-    trends.aside.drift(
-      "Tags now",
-      status.inputs?.ready ? tagScores(status.inputs.tags) : empty("Watching starts after 200 rows."),
-    );
+    trends.aside.drift("Tags now", tagsNow(status));
     trends.aside.risk();
     if (status.label_free) trends.aside.source(whoAnswers(status.label_free));
     trends.show(series, view, status.exclusions);
+    replacedTags.show(replaced.tags, view);
     await explain(status);
   };
+}
+
+/** A dead tag has no reading to be at odds with the others, so its score would say that it is well. */
+function tagsNow({ inputs, bad_tags: bad }) {
+  return [
+    Object.entries(bad).map(([tag, status]) => h("p", flagged("warning", statusInWords({ status, tag })))),
+    inputs?.ready
+      ? tagScores(inputs.tags.filter(({ tag }) => !Object.hasOwn(bad, tag)))
+      : empty("Watching starts after 200 rows."),
+  ];
 }
 
 function drivers({ tags, members, message }) {

@@ -66,7 +66,7 @@ export class Plot {
     signal?.addEventListener("abort", () => {
       this.#draw = null;
       sizes.disconnect();
-      Plotly.purge(this.#canvas);
+      globalThis.Plotly?.purge(this.#canvas);
     });
   }
 
