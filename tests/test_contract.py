@@ -98,8 +98,7 @@ class Configured(Subject):
         edges = self.adapter.band_edges(None if learner is None else self.adapter.model(learner))
         if edges is not None:
             return Inputs(x, np.tile(x / 2, len(edges) - 2), rows, np.tile(edges.astype(np.int16), (len(x), 1)))
-        blocks = (2 if self.regression else 3) if self.adapter.uses_context else 0
-        return Inputs(x, np.tile(x / 2, blocks), rows)
+        return Inputs(x, x[:, :0], rows)
 
     def learn(self, state, batch):
         learner, count = state or (None, 0)
@@ -191,7 +190,7 @@ def test_a_seed_repeats(name):
 
 def test_a_loaded_state_continues_identically(name):
     subject, state, batch = trained(name)
-    loaded, more = snapshot.loads(snapshot.dumps(state)), [batch, subject.batch(4, drift=1)]
+    loaded, more = snapshot.loads(snapshot.dumps(state), foreign=True), [batch, subject.batch(4, drift=1)]
     assert fingerprint(subject, loaded, batch) == fingerprint(subject, state, batch)
     ends = MAKERS[name]().run(more, loaded), subject.run(more, state)
     assert fingerprint(subject, ends[0], batch) == fingerprint(subject, ends[1], batch)

@@ -75,7 +75,7 @@ def test_a_lost_source_is_null_while_the_other_goes_on(rig):
 
 
 def test_the_only_source_loses_nothing_to_an_outage_and_its_steady_tag_stands_again(rig):
-    rig.trained(**GRID)
+    rig.trained(input=GRID["input"] | {"frozen_exempt": ["B"]})
     rig.sql("create table history (stamp, tag, value)")
     insert = "insert into history values (?, ?, ?)"
     rig.sql(insert, [(stamp(0), "B", 3), *((stamp(at), "A", at % 7) for at in range(10))])

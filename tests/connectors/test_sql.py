@@ -186,7 +186,7 @@ def test_postgresql_as_source_and_sink_with_a_transaction_that_commits_late(rig,
     url = postgres.new_url()
     engine = create_engine(url, connect_args={"options": "-c timezone=UTC"})
     insert = text("insert into history values (:stamp, 1.5, :b)")
-    rig.trained()
+    rig.trained(input={"timezone": "UTC"})
     session_elsewhere = f"{url}?options=-c%20timezone%3DAmerica/Chicago"
     rig.write([WIDE | {"database": session_elsewhere}], [{"name": "out", "kind": "sql", "database": url}])
     with engine.connect() as slow, engine.connect() as quick:

@@ -39,7 +39,7 @@ def test_a_spike_of_one_row_survives_any_span(service, seconds):
     model, (rows, labels) = Bench(service, {"task": "regression"}), plant(ROWS, timed=False)
     if seconds:
         rows = [{"timestamp": minute(index * seconds / 60), **row} for index, row in enumerate(rows)]
-    rows[SPIKE]["b"] += 12
+    rows[SPIKE] |= {"a": 52.8, "b": 52.8, "c": 47.2}
     model.teach(rows[:100], labels[:100])
     issued = [item["value"] for item in model.post(rows[100:])["predictions"]]
     scored = model.work()["metrics"]["scored"]

@@ -123,7 +123,7 @@ def test_a_key_for_one_model_sees_its_own_controls_and_commands_that_work(visit,
         page.get_by_label("API key").fill(key)
         page.keyboard.press("Enter")
         expect(page.get_by_role("heading", name="Models")).to_be_visible()
-        expect(page.get_by_role("link")).to_have_text(["Trimtab", "Models", "API", "c4"])
+        expect(page.get_by_role("link")).to_have_text(["Trimtab", "Models", "Deleted", "API", "c4"])
         expect(page.get_by_role("button")).to_have_text(["Sign out"])
 
         visit.tab("c4")

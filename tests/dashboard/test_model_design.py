@@ -24,7 +24,9 @@ def test_a_design_is_changed_read_as_an_equation_and_challenged(server, visit):
         page.get_by_label(label).fill(mended)
     visit.fits_a_phone()
     visit.confirm()
-    expect(page.locator(".facts")).to_contain_text("ratio = a / cBounds on gainsb: 0 to 1.5Specificationat most 22")
+    expect(page.locator(".facts").first).to_contain_text(
+        "ratio = a / cBounds on gainsb: 0 to 1.5Specificationat most 22"
+    )
     assert model.settle()["config"]["input"]["ranges"] == {"a": [40, None]}
 
     model.teach(rows[150:200], labels[150:200], size=10)

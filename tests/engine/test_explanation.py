@@ -45,5 +45,5 @@ def test_a_wide_model_gives_no_share_to_tags_that_it_left_out():
 
 
 def test_a_model_that_ignores_its_tags_has_no_drivers():
-    influences, _ = explain(plant(100)[0], np.full(100, 3.0), task="regression")
+    influences, _ = explain(plant(100)[0], [3.0, None] * 50, task="regression")
     assert not any(item["share"] for item in influences)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.backtests import in_batches
-from tests.support.label_free import moving_classes, plant, ramped
+from tests.support.label_free import moving_classes, plant
 from trimtab.base import snapshot
 from trimtab.base.readings import Table
 

@@ -50,7 +50,7 @@ def test_late_classes_are_learned_and_early_ones_kept(learner):
 def test_learning_leaves_the_old_experts_alone_and_survives_storage(learner):
     experts, batch = learner.fit(blobs(0)), blobs(1, classes=3, shift=1)
     stored = snapshot.dumps(experts)
-    learned, reloaded = learner.learn(experts, batch), learner.learn(snapshot.loads(stored), batch)
+    learned, reloaded = learner.learn(experts, batch), learner.learn(snapshot.loads(stored, foreign=True), batch)
     assert snapshot.dumps(experts) == stored
     np.testing.assert_array_equal(learner.predict(learned, batch.x, 3), learner.predict(reloaded, batch.x, 3))
 

@@ -55,7 +55,7 @@ def test_a_small_move_takes_the_whole_ramp_while_a_move_of_the_process_passes_at
     raised = replace(predictor, model=replace(predictor.model, bias=predictor.model.bias + 0.2))
     histories = served(engine, predictor, (), still(1000, 5))[1]
     rows = still(1005, 12, a=1.0)
-    moved = served(engine, raised, histories, rows)[0] - served(engine, predictor, (), rows)[0]
+    moved = served(engine, raised, histories, rows)[0] - served(engine, predictor, histories, rows)[0]
     np.testing.assert_allclose(moved, np.minimum(0.02 * np.arange(1, 13), 0.2))
 
 

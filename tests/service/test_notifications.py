@@ -63,7 +63,14 @@ def telling(service, *urls, later=0):
 
 def tell(service, bench, problem, opened=True):
     with changing(service, bench.id) as locked:
-        notify(service, locked, opened=opened, severity="warning", problem=problem, action="Check it.")
+        notify(
+            service,
+            locked,
+            subject=bench.name,
+            severity="warning" if opened else "cleared",
+            problem=problem,
+            action="Check it.",
+        )
 
 
 @pytest.fixture
@@ -140,7 +147,7 @@ def test_a_jump_of_the_clock_neither_drops_a_message_nor_puts_it_off(site):
 def test_a_message_goes_only_if_its_transaction_commits(service, bench):
     service = telling(service, url := f"json://127.0.0.1/{bench.name}")
     with pytest.raises(ZeroDivisionError), changing(service, bench.id) as locked:
-        notify(service, locked, opened=True, severity="warning", problem="Undone.", action="")
+        notify(service, locked, subject=bench.name, severity="warning", problem="Undone.", action="")
         raise ZeroDivisionError
     assert not send_next(service, url, lambda message: True)
 

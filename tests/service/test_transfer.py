@@ -81,24 +81,29 @@ def test_a_frozen_model_on_a_shared_feed_travels_as_it_is_served(service):
     assert (copy.status()["mode"], copy.status()["config"]["feed"]) == ("frozen", None)
 
 
-def test_with_new_settings_an_imported_model_serves_on_until_it_has_labels_to_be_rebuilt_from(service, file):
-    model, (rows, labels) = imported(service, file), plant(200)
-    model.ask(rows[100:110])
-    model.configure({"task": "regression", "algorithm": "steady"})
-    assert "only from the labels that came since" in model.history("audit")[-1]["message"]
-    assert None not in model.ask(rows[110:120])
-    assert "ab" in equation(service, model.name).gains
-    model.teach(rows[120:], labels[120:])
-    assert (model.status()["counts"]["learned"], list(equation(service, model.name).gains)) == (80, ["a", "b", "c"])
+def test_an_imported_model_is_rebuilt_from_its_own_labels_when_its_settings_change(service, file):
+    original, (rows, labels) = Bench(service, STEADY), plant(120)
+    original.teach(*plant(100))
+    both, changed = (
+        (original, imported(service, file)),
+        STEADY | {"params": {"bias_step": 0.1, "gains": {"a": [0, 0.5]}}},
+    )
+    for model in both:
+        model.configure(changed)
+        model.teach(rows[100:], labels[100:])
+    assert both[1].status()["counts"]["learned"] == 120
+    assert equation(service, both[1].name).gains == equation(service, original.name).gains
+    assert equation(service, both[1].name).gains["a"] <= 0.5
 
 
-def test_a_learner_that_needs_a_pickle_is_named(service):
+def test_a_learner_of_another_library_travels_without_its_pickle(service):
     model = Bench(service, {"task": "classification", "algorithm": "paired", "learner": "hoeffding-tree"})
     with pytest.raises(ConflictError, match="not been fitted"):
         exported(model)
     model.teach(*plant(50, task="classification"))
-    with pytest.raises(ConflictError, match="'hoeffding-tree' cannot be exported"):
-        exported(model)
+    file, probe = exported(model), plant(80, task="classification")[0][50:]
+    assert not snapshot.holds_pickle(file.split(b"\n", 2)[2])
+    assert imported(service, file).ask(probe) == model.ask(probe)
 
 
 def signed(header, stored):
@@ -114,11 +119,11 @@ def test_a_damaged_foreign_or_newer_file_is_refused_and_nothing_is_unpickled(ser
         b"time,a,b\n": "not a model's file",
         file[:-9]: "damaged or incomplete",
         file[:-9] + b"x" * 9: "damaged or incomplete",
-        file.replace(b"trimtab-model 1", b"trimtab-model 2", 1): "format 2",
+        file.replace(b"trimtab-model 2", b"trimtab-model 3", 1): "format 3",
         signed(b"{}", stored): "header",
         signed(header, b"junk"): "cannot be used",
         signed(header, snapshot.dumps((1, 2))): "holds no model",
-        signed(header, snapshot.dumps(Foreign([1], "river"))): "pickled object of river",
+        signed(header, snapshot.dumps(Foreign([1], "river"))): "pickled object",
         signed(header.replace(b'"a * b"', b'"a * d"'), stored): "tags are not those",
         signed(header.replace(b'"release":"', b'"release":"9').replace(b'"seed"', b'"new"'), stored): "upgrade first",
     }

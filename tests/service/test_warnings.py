@@ -5,13 +5,15 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.api import Remote, ok, refusal
-from tests.support.bench import Bench, restarted
+from tests.support.bench import Bench, FeedBench, restarted
 from tests.support.feeds import labelled, minute
 from tests.support.sensors import TAGS, broken, healthy, run, warned
 from trimtab_service.cli.main import app
+from trimtab_service.core.log.spans import Span
 from trimtab_service.core.models import releasing
 from trimtab_service.core.warnings import handling, ledger
 from trimtab_service.core.warnings.attention import warnings_among
+from trimtab_service.reports.tag_trends import tag_trends
 from trimtab_service.times import MINUTE, iso_time
 
 X, Y = healthy()
@@ -43,7 +45,9 @@ def later(model, minutes):
 def told(monkeypatch):
     """What would go to the outbox, as (model, opened)."""
     sent = []
-    monkeypatch.setattr(ledger, "notify", lambda _, locked, opened, **__: sent.append((locked.model.name, opened)))
+    monkeypatch.setattr(
+        ledger, "notify", lambda *_, subject, severity, **__: sent.append((subject, severity != "cleared"))
+    )
     return lambda model: [opened for name, opened in sent if name == model.name]
 
 
@@ -69,7 +73,7 @@ def test_a_sensor_fault_opens_one_warning_that_clears_as_in_the_backtest(model, 
     issued += model.teach(ZERO[240:320], LABELS[240:320], size=20)
     assert (codes(model.status()), told(model)) == ([], [True, False])
     assert story(model) == [("warning_opened", KEY), ("warning_closed", KEY)]
-    assert {label["outcome"] for label in model.labels()[210:260]} == {"stuck"}
+    assert {label["outcome"] for label in model.labels()[210:260]} == {"learned"}
 
     expected = run(broken(X, "zero", rows=slice(200, 260))[:320], Y[:320])
     assert [item["status"] for item in issued] == expected.statuses[200:].tolist()
@@ -122,8 +126,8 @@ def test_a_model_without_a_predictor_warns_but_calls_nobody(service, told):
 
 def test_drift_is_only_information(model):
     x = X.copy()
-    x[:, 2] += 20 * (np.arange(len(x)) >= 300)
-    model.teach(rows_of(x)[200:400], LABELS[200:400], size=100)
+    x[:, 2] += np.clip(np.arange(len(x)) - 250, 0, 100) / 12
+    model.teach(rows_of(x)[200:400], LABELS[200:400], size=20)
     assert (model.status()["health"], bool(model.status()["information"])) == ("ok", True)
 
 
@@ -185,3 +189,43 @@ def test_warnings_are_handled_over_http_and_by_command_and_show_in_the_metrics(s
     command("unshelve", KEY, "--reason", "Replaced")
     assert ok(model.get())["health"] == "warning"
     assert len(ok(model.get("/series"))["warned"]) >= 1
+
+
+def test_a_feed_tells_once_of_a_dead_tag_and_of_its_own_silence_and_names_the_models(service, told):
+    feed = FeedBench(service)
+    readers = [feed.add(CONFIG | {"features": tags}) for tags in (["TI", "FI"], ["TI", "IDLE"], ["FI"])]
+
+    def send(rows, first, stop):
+        for start in range(first, stop, 20):
+            feed.post(labelled(rows[start : start + 20], LABELS[start : start + 20]))
+            feed.work()
+        return feed.status()
+
+    assert send(ROWS, 0, 200)["health"] == "ok"
+    status = send(ZERO, 200, 240)
+    assert (status["health"], [item["key"] for item in status["attention"]]) == ("warning", [KEY])
+    assert [tag["affects"] for tag in status["tags"][:2]] == [sorted(each.name for each in readers[:2]), []]
+    assert readers[0].status()["bad_tags"] == {"TI": "stuck"}
+    (trend,) = tag_trends(service, readers[0].name, Span(minute(210), minute(220)), ())["tags"]
+    assert (trend["tag"], set(trend["points"]["measured"])) == ("TI", {0})
+    assert trend["points"]["used"] == pytest.approx([150] * 11, abs=2)
+    assert (send(ROWS, 240, 300)["health"], told(feed)) == ("ok", [True, False])
+    later(readers[0], 600)
+    handling.review_all(readers[0].service)
+    assert (told(feed), [told(each) for each in readers]) == ([True, False, True], [[], [], []])
+
+
+def test_a_tag_that_the_feed_gains_is_pointed_out_until_it_is_used(service):
+    feed = FeedBench(service)
+    model = feed.add(CONFIG | {"features": ["TI", "FI"]})
+    feed.post(labelled(ROWS[:100], LABELS[:100]))
+    feed.post([ROWS[100] | {"TI2": 150.0}])
+    assert codes(model.work()) == [("new_tag", "TI2")]
+    assert codes(model.configure(CONFIG | {"features": ["TI", "FI", "TI2"], "feed": feed.name})) == []
+
+
+def test_the_expected_error_is_about_the_real_one_and_grows_in_a_fault(model):
+    healthy = model.status()
+    assert healthy["expected_error"] == pytest.approx(healthy["metrics"]["recent"]["mae"], rel=0.5)
+    model.post(ZERO[200:220])
+    assert model.status()["expected_error"] == pytest.approx(np.abs(3 * (X[:, 0] - 150)).mean(), rel=0.3)

@@ -4,6 +4,7 @@ import numpy as np
 
 # Wording and a cursor's form are not stored. What a lane has made of the log is learned again.
 _NOT_FACTS = frozenset({"next", "detail", "title", "serving", "warnings"})
+_REMOVED_KEYS = ("edition", "monitoring")
 _STATUS_FACTS = ("name", "config", "frozen", "exclusions", "challengers", "created_at", "metrics", "last_change")
 # These outcomes are decided when a label is filed, or by a person. The others are decided by what learns it.
 _JUDGED_AGAIN = {"learned", "queued", "held", "stuck", "implausible", "outside", "contradicts", "filled", "recovering"}
@@ -14,13 +15,13 @@ def facts_in(route, reply):
     if "counts" in reply and "config" in reply and "version" in reply:
         counts = {key: reply["counts"][key] for key in ("rows", "labels", "learned")}
         facts = {key: reply[key] for key in (*_STATUS_FACTS, "version") if key in reply} | {"counts": counts}
-        return facts | {"config": {key: value for key, value in reply["config"].items() if key != "edition"}}
+        return facts | {"config": {key: value for key, value in reply["config"].items() if key not in _REMOVED_KEYS}}
     if route.endswith("/challengers"):
         return {"challengers": [{"name": item["name"]} for item in reply["challengers"]]}
     if route.endswith("/labels"):
         return {"labels": [label_facts(label) for label in reply["labels"]]}
     if route.endswith("/tags"):
-        return {"tags": [{"tag": item["tag"], "value": item["value"]} for item in reply["tags"]]}
+        return {"tags": [{"name": item["name"], "value": item["value"]} for item in reply["tags"]]}
     return {key: value for key, value in reply.items() if key not in ("health", "attention")}
 
 

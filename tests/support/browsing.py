@@ -1,5 +1,6 @@
 """A browser tab, used as a person would, that keeps note of errors and requests."""
 
+from playwright.sync_api import Error as PlaywrightError
 from playwright.sync_api import expect
 
 HOSTILE = "<img src=x onerror=alert(1)><b>T</b>&amp;</script>"
@@ -7,6 +8,11 @@ HOSTILE = "<img src=x onerror=alert(1)><b>T</b>&amp;</script>"
 
 def file(name, lines):
     return {"name": name, "mimeType": "text/csv", "buffer": "\n".join(lines).encode()}
+
+
+_TOO_WIDE = """() => [...document.querySelectorAll("body *:not(.scroll *, svg *)")]
+    .filter((element) => element.getBoundingClientRect().right > 361)
+    .slice(0, 4).map((element) => element.outerHTML.slice(0, 80))"""
 
 
 class Visit:
@@ -49,7 +55,10 @@ class Visit:
 
     def fits_a_phone(self):
         self.page.set_viewport_size({"width": 360, "height": 700})
-        self.page.wait_for_function("() => document.documentElement.scrollWidth <= 360")
+        try:
+            self.page.wait_for_function("() => document.documentElement.scrollWidth <= 360", timeout=10_000)
+        except PlaywrightError:
+            raise AssertionError(f"Too wide: {self.page.evaluate(_TOO_WIDE)}") from None
         self.page.set_viewport_size({"width": 1280, "height": 900})
 
     def button(self, name):

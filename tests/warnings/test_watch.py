@@ -119,7 +119,8 @@ def test_findings_stand_for_as_long_as_their_source_finds_them():
 
 
 def test_every_status_that_names_a_tag_has_words():
-    for status in DOUBTFUL - {Status.SETTLING, Status.RECOVERING, Status.STALE}:
+    without_a_tag = {Status.SETTLING, Status.RECOVERING, Status.STALE, Status.UNACCEPTED, Status.UNCONFIRMED}
+    for status in DOUBTFUL - without_a_tag:
         finding = Finding("faulty_tag", "{TI}", STATUS_NAMES[status])
         assert "{TI}" in finding.problem
     assert all(Finding(kind, "TI", reason).action for kind, reason in CATALOGUE)

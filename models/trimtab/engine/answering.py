@@ -141,10 +141,11 @@ class Answerer:
 
 
 def _unconfirmed(reply: Answer, predictor: Predictor) -> Answer:
-    if predictor.rival is None:
+    if predictor.rival is None or reply.mended is None:
         return reply
     status = reply.predictions.status.copy()
-    disputed = reply.answered[decide(predictor.rival.predict(reply.inputs.x)) != reply.supervised]
+    x = np.where(reply.mended.states == TagState.SHIFTED, reply.mended.alternative, reply.inputs.x)
+    disputed = reply.answered[decide(predictor.rival.predict(x)) != reply.supervised]
     status[disputed[status[disputed] == Status.OK]] = Status.UNCONFIRMED
     return replace(reply, predictions=replace(reply.predictions, status=status))
 

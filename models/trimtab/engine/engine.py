@@ -270,7 +270,8 @@ class Engine:
                 ageing=state.corrections.ageing if state.corrections else None,
             )
         if state.learner is not before:
-            inputs = self.inputs.after_learning(inputs, self._prober(predictor, state.last_row), state.learned)
+            prober = self._prober(predictor, state.last_row)
+            inputs = self.inputs.after_learning(inputs, prober, state.learned, state.last_row)
         calibration = state.analyser.calibration if state.analyser else None
         ruled = inputs.known and predictor.inputs and inputs.known.rulings.count != predictor.inputs.rulings.count
         if predictor is not state.predictor or ruled or calibration is not predictor.calibration:

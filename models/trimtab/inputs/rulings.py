@@ -142,6 +142,8 @@ def _says(known: InputKnowledge, inputs: Inputs, troubles: Floats, y: Floats, pr
     # A result that is far from both answers, as a mistyped one is, says nothing.
     telling = losses.min(axis=0) <= np.maximum(2, losses.max(axis=0) / 2)
     lead = np.clip(losses[0] - losses[1], -_MOST_SAY, _MOST_SAY) * telling
+    # That a stuck reading beats a poor estimate is luck, unless it is right.
+    lead = np.where((states == TagState.STUCK) & (losses[1] > 1), np.minimum(lead, -0.5), lead)
     says[rows, tags] = np.where(states >= TagState.SUSPECT, -lead, lead)
     return says
 

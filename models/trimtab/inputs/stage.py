@@ -33,9 +33,10 @@ _UNLABELLED_FITS = (200, 300, 450, 700, 1050, 1600, 2400, 3600)
 """Until there is something to predict with, the input model is fitted after so many rows, for the drift monitor."""
 _SPAN_GAPS = 400
 _REFIT_GAPS, _REFIT_ROWS, _ROWS_A_PROBE = 5, 300, 4
+_PUT_OFF_ROWS, _YOUNG_LABELS = 3000, 100
 _SLOW_GAPS, _SLOWEST = 2, 200
 """The moving mean spans this many lab intervals, and at most this many rows."""
-_ACCEPTED_GAPS, _AWAY_GAPS = 60, 3
+_ACCEPTED_GAPS, _AWAY_GAPS = 60, 2.5
 _HALF_WIDTHS_KEPT = 20
 _FORGETTING = 0.9
 
@@ -65,6 +66,8 @@ class InputState:
     sample: RowSample = field(default_factory=RowSample)
     fitted: FitCounts = field(default_factory=FitCounts)
     pace: LabPace = field(default_factory=LabPace)
+    lessons: LabPace = field(default_factory=LabPace)
+    """The pace at which labels are learned, which is slower if they come or are learned in batches."""
     half_widths: tuple[float, ...] = ()
     inquiry: Inquiry | None = None
     accepted: tuple[AcceptedRow, ...] = ()
@@ -127,8 +130,7 @@ class InputStage:
                     states = trace.troubles[at, STATE]
                     mended = (states >= TagState.GAP) & (states <= TagState.SHIFTED)
                     without = np.where(mended, known.learned_without + 1, without)
-                due = max(known.lab_due, row + _AWAY_GAPS * pace.gap)
-                known = replace(known, usual_half_width=_usual(half_widths), learned_without=without, lab_due=due)
+                known = replace(known, usual_half_width=_usual(half_widths), learned_without=without)
         state = replace(state, known=known, pace=pace, half_widths=half_widths, drift=drift)
         if trace.troubles is None or known is None or known.sensitivity is None or prober is None:
             return Heard(state, notes, trace.inputs, None)
@@ -147,13 +149,24 @@ class InputStage:
             return np.zeros(len(x))
         return np.asarray((row_scores(state.known.model, x) / state.known.model.drift_limits[0]).max(axis=1))
 
-    def after_learning(self, state: InputState, prober: Prober | None, learned: int) -> InputState:
-        """Fitted afresh if that is due: often while the model is young, and later so seldom that it costs little."""
+    def after_learning(self, state: InputState, prober: Prober | None, learned: int, row: int) -> InputState:
+        lessons = state.lessons.after(row) if state.lessons.counts(row) else state.lessons
+        state = self._fitted_if_due(state, prober, learned)
+        if lessons is state.lessons or state.known is None:
+            return replace(state, lessons=lessons)
+        due = row + int(_AWAY_GAPS * max(state.pace.gap, lessons.gap if lessons.gaps else row))
+        return replace(state, lessons=lessons, known=replace(state.known, lab_due=due))
+
+    def _fitted_if_due(self, state: InputState, prober: Prober | None, learned: int) -> InputState:
+        """Often while the model is young, and later so seldom that it costs little."""
         sample, then, known, width = state.sample, state.fitted, state.known, len(self._tags)
         if sample.taken < _LEAST_ROWS:
             return state
         rows = max(_REFIT_ROWS, _ROWS_A_PROBE * width * anchors_for(width, self._regression))
         young = known is None or learned >= 1.5 * then.learned or sample.taken >= 2 * then.taken
+        if known and state.drift.suspects_a_tag(known.model):
+            # A fit would take its drift for usual.
+            rows, young = max(rows, _PUT_OFF_ROWS), young and state.pace.counted < _YOUNG_LABELS
         if young or (sample.seen - then.seen >= rows and state.pace.counted - then.counted >= _REFIT_GAPS):
             return self._refitted(state, prober, learned)
         return state

@@ -114,7 +114,8 @@ class Samples:
         if unnamed or len(there) != 1:
             return unnamed
         is_known = any(same_value(line, result) for result in there[0].history)
-        return there[0] if is_known or not line.from_file else None
+        # The blanks among a batch's values must not withdraw a sample of the lab's.
+        return there[0] if is_known or not (line.from_file or line.value is None) else None
 
     def _index(self, sample: Sample) -> None:
         self._by_place[_place(sample.standing)].append(sample)

@@ -19,7 +19,7 @@ _SPANS = 2 ** np.arange(8)
 _LASTING = 0.75
 """The share of the corrections that counts. The rest only followed the lab's noise."""
 _FARTHEST = 0.8
-"""In standard deviations of the results about the prediction."""
+"""In standard deviations of the results about the prediction. It rises as an age outgrows what has been seen."""
 _GRACE_GAPS = 1.25
 
 
@@ -40,7 +40,7 @@ class Ageing:
         """To be added in quadrature."""
         ages = np.maximum(rows - self.from_row, 0)
         strays = np.interp(ages, self.ages, self.strays) * np.maximum(ages / self.ages[-1], 1) ** self.power
-        farthest = _FARTHEST * np.sqrt(self.variance + (values - self.mean) ** 2)
+        farthest = _FARTHEST * np.sqrt((self.variance + (values - self.mean) ** 2) * (1 + ages / self.ages[-1] / 4))
         return np.asarray(NormalDist().inv_cdf((1 + level) / 2) * np.fmin(_LASTING * strays, farthest))
 
 

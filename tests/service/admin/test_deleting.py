@@ -65,7 +65,7 @@ def test_a_model_comes_back_as_it_was_and_nothing_sees_it_meanwhile(site):
     assert predictions.predictions(site.service, model.name, cursor, 1, Span())["predictions"] == before[60:61]
     assert model.ask(ROWS[100:120]) == twin.ask(ROWS[100:120])
     assert model.labels() == twin.labels()
-    assert actions(model) == ["create", "delete", "undelete"]
+    assert actions(model) == ["create", "revise", "delete", "undelete"]
 
 
 def test_of_several_with_one_name_each_can_be_had_back(site):

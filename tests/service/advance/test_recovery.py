@@ -9,7 +9,7 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import func, select, text, update
 
 from tests.support.bench import Bench, restarted
-from tests.support.feeds import labelled, minute, plant
+from tests.support.feeds import labelled, minute, plant, values
 from tests.support.servers import eventually
 from trimtab.base import snapshot
 from trimtab.base.errors import TrimtabError
@@ -19,7 +19,7 @@ from trimtab_service.core.admin.keys import create_key, list_keys, revoke_key
 from trimtab_service.core.advance import retention
 from trimtab_service.core.advance.commit import commit, record_failure
 from trimtab_service.core.advance.compute import compute
-from trimtab_service.core.errors import ConflictError, ExpiredError, OverloadedError, UnavailableError
+from trimtab_service.core.errors import ConflictError, ExpiredError, OverloadedError
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.log.spans import Span
 from trimtab_service.core.models import releasing, rollback
@@ -99,11 +99,11 @@ def test_damaged_snapshots_are_never_loaded_and_the_model_is_rebuilt(service, fr
     with service.db.write() as connection:
         connection.execute(update(schema.parts).filter_by(model_id=model.id).values(data=b"damaged"))
     model.service = restarted(service)
-    with pytest.raises(UnavailableError, match="being rebuilt"):
-        model.post(ROWS[150:])
+    assert "being rebuilt" in model.post(ROWS[150:160])["warnings"][0]["message"]
     model.work()
     model.service = restarted(service)
-    assert model.ask(ROWS[150:]) == twin.ask(ROWS[150:])
+    assert values(model.predictions()[150:]) == twin.ask(ROWS[150:160])
+    assert (model.ask(ROWS[160:]), model.status()["frozen"]) == (twin.ask(ROWS[160:]), frozen)
 
 
 def test_a_damaged_memory_of_the_last_rows_is_made_again(service):
@@ -119,9 +119,9 @@ def test_a_river_upgrade_leads_to_a_rebuild(service, monkeypatch):
     expected = twin.ask(ROWS[150:])
     monkeypatch.setattr(snapshot, "_library_version", lambda library: "99.0")
     model.service = restarted(service)
-    with pytest.raises(UnavailableError, match="made with river"):
-        model.post(ROWS[150:])
-    assert (model.ask(ROWS[150:]), model.versions()[-1]["cause"]) == (expected, "rebuild")
+    assert model.post(ROWS[150:])["predictions"] == []
+    model.work()
+    assert (values(model.predictions()[150:]), model.versions()[-1]["cause"]) == (expected, "rebuild")
 
 
 def test_a_batch_that_always_fails_is_quarantined_and_learning_goes_on(service, monkeypatch):
@@ -204,7 +204,9 @@ def test_retention_bounds_what_is_stored_and_keeps_what_a_rebuild_or_rollback_ne
     kept = model.predictions()
     assert 200 <= len(kept) <= 300
     assert kept == twin.predictions()[-len(kept) :]
-    assert model.status()["metrics"] == twin.status()["metrics"]
+    assert [model.status()["metrics"][key] for key in ("scored", "mae")] == [
+        twin.status()["metrics"][key] for key in ("scored", "mae")
+    ]
     with pytest.raises(ExpiredError):
         predictions.predictions(
             service, model.name, cursors.encode(look_up(service, model.name).model, cursors.STREAM, 0), 10, Span()

@@ -45,7 +45,7 @@ def test_every_route_but_health_needs_a_key(secured):
     paths = ok(server.http.get("/openapi.json"))["paths"]
     routes = [(method, path) for path in paths.keys() - {"/healthz", "/readyz"} for method in paths[path]]
     for method, path in [*routes, ("get", "/v1/models/{name}/series"), ("post", "/dashboard/trial/read")]:
-        url = path.format(name="mine", feed="f", challenger="c", label=1, exclusion=1, id=1)
+        url = path.format(name="mine", feed="f", challenger="c", label=1, exclusion=1, id=1, sender="s", key="k")
         assert "needs an API key" in refusal(server.http.request(method, url), 401)
         assert "unknown or revoked" in refusal(server.http.request(method, url, headers=bearer("tt_wrong")), 401)
     with pytest.raises(InvalidStatus, match="401"):

@@ -175,9 +175,9 @@ def test_one_models_failure_costs_the_others_nothing(service, monkeypatch):
         patch.setattr(Engine, "predict", fail)
         answers = feed.post([row | {"grade": f"class {index}"} for index, row in enumerate(ROWS[150:270])])
     assert values(answers["models"][sound.name]["predictions"]) == ask(twin, twins[0], ROWS[150:270])
-    for model in (damaged, failing):
-        assert {item["status"] for item in answers["models"][model.name]["predictions"]} == {"failed"}
-    assert "labels_refused" in codes(answers)
+    assert {item["status"] for item in answers["models"][failing.name]["predictions"]} == {"failed"}
+    assert answers["models"][damaged.name]["predictions"] == []
+    assert {"labels_refused", "catching_up"} <= set(codes(answers))
     assert ask(feed, damaged, ROWS[270:280]) == ask(twin, twins[1], ROWS[270:280])
 
 

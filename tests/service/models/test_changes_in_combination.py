@@ -44,7 +44,7 @@ def test_turning_approval_off_serves_the_version_that_waited(service, frozen):
         assert status["version"] == 1
         status = model.do(resume)
     assert (status["version"], status["proposed_version"]) == (5, None)
-    assert "Version 5, which waited for approval, is now served" in model.history("audit")[-1]["message"]
+    assert "Version 5, which waited for approval, is served" in model.history("audit")[-1]["message"]
     assert model.ask(PROBE) == free.ask(PROBE)
 
 

@@ -23,14 +23,17 @@ KILLED_HALFWAY = """
 import os, signal
 from trimtab_service.core.service import Service
 from trimtab_service.settings import Settings
-from trimtab_service.storage.rows import blocks
+from sqlalchemy import Engine, event
 
-def add_sealed(connection, model, new, add_sealed=blocks.add_sealed):
-    add_sealed(connection, model, new)
-    if model >= 9:
+inserts = []
+
+@event.listens_for(Engine, "after_cursor_execute")
+def die(connection, cursor, statement, *_):
+    if statement.lstrip().upper().startswith("INSERT INTO SEGMENTS"):
+        inserts.append(statement)
+    if len(inserts) > 5:
         os.kill(os.getpid(), signal.SIGKILL)
 
-blocks.add_sealed = add_sealed
 Service.open(Settings())
 """
 

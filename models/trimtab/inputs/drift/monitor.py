@@ -16,10 +16,13 @@ from trimtab.base.snapshot import record
 from trimtab.inputs.drift.alarms import Alarm, Ending
 from trimtab.inputs.drift.error_watch import ErrorWatch
 from trimtab.inputs.drift.scores import NONE, SPE, T2, TAGS, follow, limits_of, row_scores, smoothed_scores
-from trimtab.inputs.model import MEAN, InputModel
+from trimtab.inputs.model import MEAN, SCATTER, InputModel
 
 _FIRST_ROWS = 200
 _NOTE_ROWS = 50
+_CLOSELY_TOLD = 0.15
+_SUSPECT = 0.5
+"""Of a tag's limit."""
 
 
 @record("drift.state")
@@ -39,6 +42,11 @@ class DriftState:
     """The last row."""
     errors: ErrorWatch = field(default_factory=ErrorWatch.start)
     error_alarm: Alarm | None = None
+
+    def suspects_a_tag(self, model: InputModel) -> bool:
+        """Only of those that the others tell closely. The rest wander with the seasons."""
+        scores = 0 if self.scores is None else np.abs(self.scores[TAGS:])
+        return bool(((scores > _SUSPECT) & (model.table[SCATTER] < _CLOSELY_TOLD)).any())
 
 
 class DriftMonitor:

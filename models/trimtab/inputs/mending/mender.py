@@ -82,6 +82,8 @@ class Mender:
         interval = _describe(*where, tests, before.row, before.place, before.interval, context)
         model, stakes = _unmodelled(len(tags)) if known is None else self._modelled(known)
         memory = before.tags.copy() if known is None else _brought_up_to(known, before)
+        if not levels:
+            memory[[remembered.SHIFT, remembered.OFFSET]] = 0
         states, cells = np.empty(readings.shape, np.uint8), np.empty((len(readings), AGES + 1, len(tags)))
         track(readings, context, memory, model, stakes, self.rules(tags)[1], states, cells)
         after = TagMemory(

@@ -70,7 +70,7 @@ def _unused_new_tags(model: Model, now: int) -> list[str]:
     if not (new := [tag for tag, since in model.stats.new_tags.items() if now - since < _NEW_FOR]):
         return []
     config = model.settings
-    used = as_stored((*Layout(config, new).tags, config.target), tuple(new))
+    used = as_stored((*Layout(config, config.features or new).tags, config.target), tuple(new))
     return [tag for tag in new if tag not in used]
 
 
