@@ -5,9 +5,10 @@ unexport PYTHONDONTWRITEBYTECODE
 PIP_INSTALL = $(BIN)/pip install --no-compile --disable-pip-version-check
 PYTEST := $(BIN)/pytest --quiet --dist loadgroup --no-loadscope-reorder
 OPCUA_SERVER := tests/connectors/opcua_server
+OIDC_PROVIDER := tests/support/oidc_provider
 NPM_INSTALL := npm install --no-package-lock --no-audit --no-fund --loglevel error
 
-.PHONY: install demo demo-opcua test quick lint lint-js opcua-server faults pin-names pin-stored
+.PHONY: install demo demo-opcua test quick lint lint-js opcua-server oidc-provider faults pin-names pin-stored
 
 install: .venv/.compiled
 
@@ -43,18 +44,21 @@ lint: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# These two need Node.js 20.19 or later.
+# These three need Node.js 20.19 or later.
 lint-js: node_modules
 	npx eslint .
 
 opcua-server: $(OPCUA_SERVER)/node_modules
 
-node_modules $(OPCUA_SERVER)/node_modules: %node_modules: %package.json
+oidc-provider: $(OIDC_PROVIDER)/node_modules
+
+node_modules $(OPCUA_SERVER)/node_modules $(OIDC_PROVIDER)/node_modules: %node_modules: %package.json
 	cd $(@D) && $(NPM_INSTALL)
 	@touch $@
 
 faults: install
 	FAULT_ROUNDS=5 $(BIN)/pytest --capture no tests/faults
+	LIFE_COUNT=$${LIVES:-50} LIFE_DAYS=$${DAYS:-30} $(BIN)/pytest --quiet --numprocesses 2 tests/life
 
 # At a release: from then on, the tests hold every later change to its routes, flags, keys, metrics and Python names.
 pin-names: install

@@ -16,6 +16,7 @@ from trimtab.base.rows import Rows
 from trimtab.base.trace import Trace, gather
 from trimtab.engine.assembly import resolve
 from trimtab.engine.engine import Engine
+from trimtab.questions.forecast import RECENT_ROWS, forecast
 
 OPEN_DAYS, CLOSED_DAYS, SEEDS = 20, 4, (0, 1)
 SCAN = 10
@@ -23,9 +24,11 @@ SCAN = 10
 SHIFT = column.DEAD_TIME + column.LAG
 DECLARED = {"labels": {"dead_time": f"{SHIFT}m"}}
 SIGNS = {"REFLUX": [None, 0], "FEED": [0, None], "STEAM": [None, 0]}
+FORECAST = "`auto`'s forecast"
 SIGNALS: dict[str, Mapping[str, Any] | None] = {
     "last lab result": None,
     "`auto`": {},
+    FORECAST: {},
     "`auto`, dead time declared": DECLARED,
     "`steady`, dead time declared": DECLARED
     | {"algorithm": "steady", "params": {"gains": SIGNS, "bias_step": 0.3, "ramp": 30}},
@@ -37,12 +40,13 @@ TUNINGS = ((0.0, 0.004), (0.1, 0.04), (0.1, 0.25), (0.1, 0.7))
 class Loop:
     """The column, its lab, and a model that learns from the lab."""
 
-    def __init__(self, settings: Mapping[str, Any] | None, seed: int) -> None:
+    def __init__(self, settings: Mapping[str, Any] | None, seed: int, forecasts: bool = False) -> None:
         self.plant, self.lab_errors = column.Column(seed), np.random.default_rng([seed, 1])
         config = resolve({"task": "regression", **(settings or {})})
         self.engine = None if settings is None else Engine(config, column.CONDITIONS)
         self.state = self.engine.start() if self.engine else None
         self.shift = SHIFT if settings and "labels" in settings else 0
+        self.forecasts, self.recent = forecasts, np.empty((0, len(column.TAGS)))
         self.truth: list[float] = []
         self.traces: list[Trace] = []
         self.last_result = column.NOMINAL_QUALITY
@@ -59,6 +63,13 @@ class Loop:
             step, predictions, trace = self.engine.observe(self.state, rows)
             self.state, signal = step.state, predictions.value.item(-1)
             self.traces = [*self.traces[-100:], *([trace] if trace else [])]
+            self.recent = np.vstack([self.recent, values])[-RECENT_ROWS:]
+            if self.forecasts and count == SCAN:
+                numbers = np.arange(first + count - len(self.recent), first + count)
+                recent = Rows(
+                    numbers[0], column.TAGS, self.recent, column.times_of(numbers), np.zeros(len(numbers), np.uint8)
+                )
+                signal = [signal, *forecast(self.engine, self.state.predictor, recent, 0).value][-1]
         sampled = len(self.truth) - 1 - column.LAB_DELAY
         if sampled > 0 and (sampled + 1) % column.LAB_EVERY == 0:
             self.last_result = self.truth[sampled] + self.lab_errors.normal(0, column.LAB_NOISE)
@@ -87,7 +98,7 @@ def controlled(loop: Loop, proportional: float, integral: float) -> tuple[float,
 def main() -> None:
     lines = []
     for name, settings in SIGNALS.items():
-        loops = [Loop(settings, seed) for seed in SEEDS]
+        loops = [Loop(settings, seed, name == FORECAST) for seed in SEEDS]
         for loop in loops:
             for _ in range(OPEN_DAYS * column.ROWS_A_DAY // column.LAB_DELAY):
                 loop.run(0.0, column.LAB_DELAY)

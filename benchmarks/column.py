@@ -64,6 +64,11 @@ class Column:
         self._levels, self._spans = random.uniform(50, 400, len(TAGS)), random.uniform(0.5, 5, len(TAGS))
         self._in_transit = np.zeros(ROWS_A_DAY)
 
+    @property
+    def scales(self) -> tuple[Floats, Floats]:
+        """Each tag's level, and what a move of 1 is in its units."""
+        return self._levels, self._spans
+
     def step(self, move: float = 0.0) -> tuple[Floats, float]:
         """One minute, with the reflux `move` above what it would be: the readings, and the true quality."""
         readings, quality = self.run(np.array([move]))
@@ -81,6 +86,11 @@ class Column:
         arriving = settled[ROWS_A_DAY - self.dead_time :][: len(moves)]
         quality = NOMINAL_QUALITY + self._product.follow(arriving[:, None]) + _FOULING * fouling
         return self._levels + self._spans * (signals + _SENSOR_NOISE * noise), quality[:, 0]
+
+
+def local_gains(conditions: Floats) -> Floats:
+    feed, steam = conditions[1], conditions[2]
+    return _GAINS + np.array([0, 0.24 * feed - 0.1 * steam, -0.1 * feed, 0, 0, 0])
 
 
 @dataclass(frozen=True)

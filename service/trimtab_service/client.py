@@ -166,6 +166,28 @@ class Client:
         """Whether the predictions agreed with the lab: a `verdict`, its `reasons`, and the pairs."""
         return self.request("GET", model, "/validation", start=start, end=end)
 
+    def explanation(
+        self, model: str, *, start: date | str | int | None = None, end: date | str | int | None = None
+    ) -> dict[str, Any]:
+        """Why the prediction moved from `start` to `end`. Without `start`, which tags drive it now."""
+        return self.request("GET", model, "/explanation", start=start, end=end)
+
+    def forecast(self, model: str) -> dict[str, Any]:
+        """The `steps` of the quality over the dead time to come."""
+        return self.request("GET", model, "/forecast")
+
+    def what_if(
+        self,
+        model: str,
+        changes: Mapping[str, float] | None = None,
+        *,
+        reach: float | None = None,
+        by: str | None = None,
+    ) -> dict[str, Any]:
+        """The settled effect of moving some tags. It also finds the move of the tag `by` that would `reach` a value."""
+        body = {"changes": dict(changes or {}), "reach": None if reach is None else {"value": reach, "tag": by}}
+        return dict(self._call("POST", f"{_model(model)}/what-if", orjson.dumps(body)))
+
     @overload
     def request(
         self, method: str, model: str, route: str, *, format: Literal["csv", "line", "pi"], **query: Any
@@ -188,9 +210,19 @@ class Client:
         """The model's settings and state, as a file for `import_model`."""
         return cast(bytes, self._call("GET", f"{_model(model)}/export"))
 
-    def import_model(self, model: str, file: bytes, reason: str = "", who: str | None = None) -> dict[str, Any]:
-        """Create a model from an exported one."""
-        return dict(self._call("POST", f"{_model(model)}/import", file, retry=False, reason=reason, who=who))
+    def import_model(
+        self,
+        model: str,
+        file: bytes,
+        reason: str = "",
+        who: str | None = None,
+        *,
+        feed: str | None = None,
+        challenger: str | None = None,
+    ) -> dict[str, Any]:
+        """Create a model from an exported one, perhaps on a shared `feed`; or give a model a `challenger`."""
+        query: dict[str, Any] = {"reason": reason, "who": who, "feed": feed, "challenger": challenger}
+        return dict(self._call("POST", f"{_model(model)}/import", file, retry=False, **query))
 
     def delete_model(self, model: str, reason: str = "", who: str | None = None) -> None:
         """Its name is free at once, and `undelete_model` restores it for 30 days."""

@@ -1,12 +1,15 @@
 """How a process of the service is set up. Each field is also an environment variable with the prefix TRIMTAB_."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from trimtab.base.config import Duration
 from trimtab.base.errors import ConfigError
+from trimtab_service.roles import ROLES, Role
 
 
 class Settings(BaseSettings):
@@ -26,6 +29,17 @@ class Settings(BaseSettings):
     """Names, separated by commas, by which a service without keys may be reached, besides loopback's."""
     trusted_proxies: str = ""
     """Addresses or networks, separated by commas, that may say who the client is and that it uses TLS."""
+    public_url: str | None = None
+    """The address that people type, if a proxy changes it. The sign-in provider sends them back there."""
+    oidc_issuer: str | None = None
+    """The address of an OpenID Connect provider, through which people sign in."""
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_roles: str = ""
+    """Pairs such as GROUP=ROLE, separated by semicolons."""
+    oidc_groups_claim: str = "groups"
+    oidc_scopes: str = "openid profile email"
+    session_length: Duration = "12h"
     tls_cert: Path | None = None
     tls_key: Path | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -50,7 +64,21 @@ class Settings(BaseSettings):
             raise ValueError("TRIMTAB_REDIS_URL needs TRIMTAB_DATABASE_URL, because workers share PostgreSQL")
         if (self.tls_cert is None) != (self.tls_key is None):
             raise ValueError("TLS needs both a certificate and its key")
+        if self.oidc_issuer and not (self.oidc_client_id and self.roles_of_groups):
+            raise ValueError("TRIMTAB_OIDC_ISSUER needs TRIMTAB_OIDC_CLIENT_ID and TRIMTAB_OIDC_ROLES")
+        if self.oidc_issuer and not re.match(r"https://|http://(localhost|127\.0\.0\.1)([:/]|$)", self.oidc_issuer):
+            raise ValueError("TRIMTAB_OIDC_ISSUER must start with https://")
         return self
+
+    @property
+    def roles_of_groups(self) -> list[tuple[str, Role]]:
+        pairs = [pair.rpartition("=") for pair in self.oidc_roles.split(";") if pair.strip()]
+        roles = {str(role): role for role in ROLES}
+        if not all(group.strip() and role.strip() in roles for group, _, role in pairs):
+            raise ValueError(
+                f"TRIMTAB_OIDC_ROLES must look like GROUP=ROLE;GROUP=ROLE. The roles are {', '.join(ROLES)}"
+            )
+        return [(group.strip(), roles[role.strip()]) for group, _, role in pairs]
 
     @property
     def notify_urls(self) -> list[str]:

@@ -18,7 +18,7 @@ def test_dialogs_say_what_will_happen_and_the_tabs_show_what_serves(server, visi
 
     visit.button("Change the settings").click()
     visit.add_row("Bound a gain", "b", "2", "1.5")
-    expect(plan).to_contain_text("must be [lowest, highest]")
+    expect(plan).to_contain_text("The lowest of b is above its highest")
     page.locator("[data-setting='params.gains'] input").nth(1).fill("0")
     expect(plan).to_contain_text("params.gains.b: from not set to between 0 and 1.5")
     expect(plan).to_contain_text(f"this waits: version {version} goes on serving")

@@ -1,4 +1,4 @@
-"""The board and a model's validation: in the API, on the command line and in the browser."""
+"""The plant's questions: in the API, on the command line and in the browser."""
 
 import csv
 import io
@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from typer.testing import CliRunner
 
+from tests.service.test_questions import DELAY, LATE, NOISE, ROWS, A, B
 from tests.support.api import Remote, ok
 from tests.support.browsing import HOSTILE
 from tests.support.feeds import labelled, minute, plant
@@ -94,6 +95,67 @@ def test_the_board_shows_each_value_and_never_calls_a_doubtful_one_normal(server
     expect(tile.locator(".badge").first).to_have_text("Doubtful")
     ok(biased.post("/warnings/shelve", {"key": "lab_disagrees:target", "duration": "8h", "reason": "Lab audit"}))
     expect(page.get_by_role("listitem").filter(has_text=biased.name).first).to_contain_text("Shelved until")
+    page.screenshot(path="/tmp/shots/board.png")  # SHOT
     assert visit.shows_no_markup()
     visit.fits_a_phone()
     assert "out_of_range" in next(line for line in run(server, "board").splitlines() if sensor.name in line.split())
+
+
+@pytest.fixture(scope="module")
+def delayed(server):
+    model = Remote(server, SENSOR | {"spec": {"high": float(LATE[ROWS + 8 : ROWS + DELAY].max() - 0.4)}})
+    rows = [{"timestamp": minute(row), "A": A.item(row), HOSTILE: B.item(row)} for row in range(ROWS)]
+    labels = [y if row % 10 == 5 else None for row, y in enumerate((LATE + NOISE)[:ROWS].tolist())]
+    model.teach(rows, labels, size=200)
+    return model
+
+
+def test_the_trend_shows_what_comes_next_and_a_drag_says_why_it_moved(server, delayed, visit):
+    page = visit.open(server, f"models/{delayed.name}")
+    visit.button("8 h").click()
+    expect(visit.chart("prediction")).to_contain_text("Likely to pass the high limit of")
+    assert visit.drawn("prediction")["data"][-1]["y"][0] == ok(delayed.get("/forecast"))["steps"][0]["value"]
+    page.screenshot(path="/tmp/shots/forecast.png")  # SHOT
+    box = visit.chart("prediction").locator(".nsewdrag").bounding_box()
+    page.mouse.move(box["x"] + 0.3 * box["width"], box["y"] + 100)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.6 * box["width"], box["y"] + 100, steps=5)
+    page.mouse.up()
+    why = page.locator(".movement")
+    expect(why).to_contain_text("the largest part is from")
+    expect(why.locator(".js-plotly-plot")).to_have_count(2)
+    page.screenshot(path="/tmp/shots/why.png", full_page=True)  # SHOT
+    assert visit.shows_no_markup()
+    visit.fits_a_phone()
+    visit.tab("Labels")
+    page.go_back()
+    expect(visit.button("Back to live")).to_be_visible()
+    assert "It is likely to be beyond the high limit" in run(server, "forecast", delayed.name)
+    assert "(learning)" in run(server, "why", delayed.name, "--start", minute(1800))
+
+
+def test_what_if_on_the_page_and_on_the_command_line(server, delayed, visit):
+    page = visit.open(server, f"models/{delayed.name}/what-if")
+    page.get_by_label("Move A by").fill("0.5")
+    visit.button("Show the effect").click()
+    expected = ok(delayed.post("/what-if", {"changes": {"A": 0.5}}))
+    expect(visit.tile("Effect")).to_contain_text(f"{expected['change']:+#.3g} mol%")
+    page.screenshot(path="/tmp/shots/whatif.png")  # SHOT
+    page.get_by_label("Wanted").fill("1000")
+    visit.button("Find the move").click()
+    expect(page.get_by_text("Do not act on this.")).to_be_visible()
+    assert visit.shows_no_markup()
+    visit.fits_a_phone()
+    assert "A +0.5" in run(server, "what-if", delayed.name, "--reach", str(expected["value"]), "--by", "a")
+
+
+def test_the_trend_shows_a_dead_tag_as_measured_and_as_used(server, visit):
+    model, (rows, labels) = Remote(server, SENSOR), plant(340)
+    model.teach(rows[:300], labels[:300], size=100)
+    model.predict([row | {"b": 0} for row in rows[300:]])
+    page = visit.open(server, f"models/{model.name}")
+    expect(visit.chart("prediction").locator(".tag-trends")).to_contain_text("Used in its place")
+    expect(visit.chart("drift")).to_contain_text("b is stuck")
+    expect(visit.tile("Prediction")).to_contain_text("Without b")
+    expect(visit.tile("Mean error")).to_contain_text("Expected now")
+    page.screenshot(path="/tmp/shots/dead.png", full_page=True)  # SHOT

@@ -2,7 +2,6 @@
 
 import json
 import ssl
-import subprocess
 import sys
 from dataclasses import dataclass
 
@@ -13,27 +12,12 @@ from websockets.sync.client import connect
 
 from tests.support.api import ok
 from tests.support.processes import Server, trimtab
-from tests.support.servers import eventually, free_port, program
+from tests.support.proxy import behind_nginx
+from tests.support.servers import free_port
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, where all of 127.0.0.0/8 is loopback")
 
 TRUSTED, STRANGER = "127.0.0.2", "127.0.0.3"
-_NGINX = """
-daemon off; master_process off; pid nginx.pid; events {{}}
-http {{
-    access_log off;
-    client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
-    ssl_certificate certificate.pem;
-    ssl_certificate_key key.pem;
-    proxy_http_version 1.1;
-    proxy_set_header Host $http_host;
-    proxy_set_header X-Forwarded-Proto $scheme;
-    proxy_set_header Upgrade $http_upgrade;
-    proxy_set_header Connection upgrade;
-    {servers}
-}}
-"""
-_SERVER = "server {{ listen 127.0.0.1:{port} ssl; location / {{ proxy_bind {source}; proxy_pass {url}; }} }}"
 
 
 @dataclass
@@ -50,23 +34,10 @@ class Proxy:
 
 @pytest.fixture(scope="module")
 def proxy(tmp_path_factory):
-    nginx, folder = program("nginx", "/usr/sbin"), tmp_path_factory.mktemp("proxy")
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    request += " -keyout key.pem -out certificate.pem"
-    subprocess.run([program("openssl"), *request.split()], cwd=folder, check=True, capture_output=True)
+    folder, ports = tmp_path_factory.mktemp("proxy"), {source: free_port() for source in (TRUSTED, STRANGER)}
     key = trimtab("keys", "create", "engineer", "--role", "admin", data_dir=folder).stdout.strip()
-    with Server(data_dir=folder, trusted_proxies=TRUSTED) as server:
-        ports = {source: free_port() for source in (TRUSTED, STRANGER)}
-        servers = (_SERVER.format(port=port, source=source, url=server.url) for source, port in ports.items())
-        (folder / "nginx.conf").write_text(_NGINX.format(servers="\n".join(servers)))
-        started = Proxy(ports, ssl.create_default_context(cafile=folder / "certificate.pem"), key)
-        with subprocess.Popen([nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as process:
-            try:
-                with started.browser(TRUSTED) as browser:
-                    eventually(lambda: browser.get("/healthz").is_success, ignoring=httpx.TransportError)
-                yield started
-            finally:
-                process.kill()
+    with Server(data_dir=folder, trusted_proxies=TRUSTED) as server, behind_nginx(folder, server.url, ports) as tls:
+        yield Proxy(ports, tls, key)
 
 
 @pytest.mark.parametrize(("source", "secure"), [(TRUSTED, True), (STRANGER, False)])

@@ -75,7 +75,9 @@ class Traffic:
         while self._sending.is_set():
             seed = next(self._seeds)
             rows, labels = plant(ROWS, seed, MODELS[names[0]]["task"], timed=False)
-            answers = self._predict(address, rows, str(seed), seed)
+            # A model that is being rebuilt predicts its rows afterwards, and the same batch then gives them.
+            while min(map(len, (answers := self._predict(address, rows, str(seed), seed)).values())) < ROWS:
+                time.sleep(0.2)
             if address.startswith("feeds"):
                 numbers = [item["row"] for item in answers[names[0]]]
                 results = [

@@ -28,7 +28,7 @@ _OF_SEVERAL: dict[str, np.ufunc] = {"min": np.minimum, "max": np.maximum}
 _NEGATE = "negate"
 _BARE_TAG = r"[^\W\d][\w.]*"
 _TOKEN = re.compile(
-    rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)|(?P<name>{_BARE_TAG})|`(?P<quoted>[^`]+)`"
+    rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)|(?P<name>{_BARE_TAG})|`(?P<quoted>(?:[^`]|``)+)`"
     r"|(?P<sign>\*\*|[-+*/^(),])|(?P<stray>\S)"
 )
 
@@ -116,7 +116,9 @@ class _Parser:
             if float(token.text) > MAX_MAGNITUDE:
                 raise ExpressionError(f"a number is beyond {MAX_MAGNITUDE:g}", token.index)
             return float(token.text)
-        return self._call(token, depth) if token.kind == "name" and self._take("(") else token.text
+        if token.kind == "name" and self._take("("):
+            return self._call(token, depth)
+        return token.text.replace("``", "`")
 
     def _call(self, function: _Token, depth: int) -> Expression:
         name = function.text.lower()
@@ -209,7 +211,7 @@ def undefined_by(expression: Expression, row: Mapping[str, Floats]) -> str | Non
 
 
 def quoted(tag: str) -> str:
-    return tag if re.fullmatch(_BARE_TAG, tag) else f"`{tag}`"
+    return tag if re.fullmatch(_BARE_TAG, tag) else "`" + tag.replace("`", "``") + "`"
 
 
 def as_text(node: Expression, tag: Callable[[str], str] = quoted, function: Callable[[str], str] = str) -> str:

@@ -11,7 +11,7 @@ from trimtab.base.config import ModelConfig
 from trimtab.base.layout import Layout
 from trimtab.base.logarithms import plain_half_width
 from trimtab.base.rows import Predictions, Rows, Status, Statuses, TagState
-from trimtab.engine.finishing import Finisher, carried_to
+from trimtab.engine.finishing import Carried, Finisher, carried_to
 from trimtab.engine.history import Histories, History, continued, with_lags
 from trimtab.engine.predictor import Answer, Predictor, decide
 from trimtab.inputs.mending.mender import Mender
@@ -43,6 +43,9 @@ class Answerer:
             return reply
         risk = off_spec(spec, self._config.intervals.level, reply.predictions.value, *reply.predictions.bounds)
         return replace(reply, predictions=replace(reply.predictions, off_spec=risk))
+
+    def inputs_for(self, predictor: Predictor, rows: Rows) -> Inputs:
+        return self._mended(predictor, (), rows, self._finisher.categories(Carried(place=0), rows)).inputs
 
     def _mended(self, predictor: Predictor, past: Histories, rows: Rows, grades: Floats | None) -> Answer:
         """The rows as the model is to see them, still without values."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from trimtab.algorithms.steady import Line
 from trimtab.algorithms.wrappers.wrapper import innermost
-from trimtab.base.adapter import Examples
+from trimtab.base.adapter import Examples, Inputs
 from trimtab.base.arrays import Bools, Ints
 from trimtab.base.config import ModelConfig
 from trimtab.base.intervals import Intervals
@@ -73,6 +73,13 @@ class Engine:
 
     def predict(self, predictor: Predictor, histories: Histories, rows: Rows) -> Answer:
         return self._answerer.answer(predictor, histories, rows)
+
+    def inputs_for(self, predictor: Predictor, rows: Rows) -> Inputs:
+        """Rows as a version would be given them, if they were the first that it saw."""
+        return self._answerer.inputs_for(predictor, rows)
+
+    def prober(self, predictor: Predictor, row: int) -> Prober:
+        return Prober(self.adapter, predictor.model, predictor.adapted, self.regression, row)
 
     def findings(self, state: EngineState, serving: bool = True) -> list[Finding]:
         """What is wrong in this state, beyond what predictions and labels show. `serving`: some version answers."""
@@ -287,9 +294,7 @@ class Engine:
         return shadow if serving else None, shadow if unsettled else None
 
     def _prober(self, predictor: Predictor, row: int) -> Prober | None:
-        if predictor.model is None or not self.judged:
-            return None
-        return Prober(self.adapter, predictor.model, predictor.adapted, self.regression, row)
+        return self.prober(predictor, row) if predictor.model is not None and self.judged else None
 
 
 def numbered(classes: tuple[Label, ...], labels: Sequence[Label]) -> tuple[tuple[Label, ...], Ints]:

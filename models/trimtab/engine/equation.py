@@ -42,6 +42,8 @@ class Equation:
 
     gains: dict[str, float]
     """In target units per unit, for a lasting move: of each input for `steady`, and otherwise of each real tag."""
+    effects: dict[str, float]
+    """Of each real tag near `at`, also through the derived inputs that are made of it."""
     local: bool
     """Whether the gains hold only near `at`."""
     at: dict[str, float]
@@ -95,7 +97,9 @@ def equation_of(
         gains = line.gains * (predict(take_inputs(inputs, slice(-1, None))) if log else 1)
     else:
         gains = _local_gains(predict, inputs)
+    effects = _local_gains(predict, inputs) if isinstance(line, Line) and layout.derived and len(inputs.x) else gains
     equation = Equation(
+        effects=dict(zip(tags, effects.tolist(), strict=True)) if len(inputs.x) else {},
         gains=dict(zip(layout.inputs if isinstance(line, Line) else tags, gains.tolist(), strict=True)) | shut_out,
         local=log or not isinstance(line, Line),
         at=dict(zip(tags, (inputs.x[-1] + origins).tolist(), strict=True)) if len(inputs.x) else {},

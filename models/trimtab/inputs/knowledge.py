@@ -41,6 +41,10 @@ class InputKnowledge:
     sensitivity: Sensitivity | None = None
     usual_half_width: float = np.nan
     """Lately, on rows that no fault had widened."""
+    labelled_range: Floats | None = None
+    """(2, tags): the lowest and highest readings that a label has come with."""
+    labels: int = 0
+    """How many labels there were, allowing for those that lay close together."""
     lab_due: int = 0
     """After this row, the lab counts as away."""
 

@@ -45,7 +45,7 @@ class Prober:
         nudges = _NUDGE * np.where(anchors > tags.table[MEAN], -spread, spread)
         probes = anchors[:, None, :].repeat(width + 1, axis=1)
         probes[:, columns + 1, columns] += nudges
-        answers = self._at_rest(probes.reshape(-1, width))
+        answers = self._settled(probes.reshape(-1, width))
         answers = answers.reshape(len(anchors), width + 1, *answers.shape[1:])
         effects = self._moves(answers[:, 1:], answers[:, :1]).mean(axis=0) / _NUDGE
         gains = effects / np.where(spread > 0, spread, np.inf)
@@ -56,10 +56,10 @@ class Prober:
         lags, tails = self._tails(anchors[0], nudges[0], effects)
         return Sensitivity(gains=gains, lags=lags, tails=tails, yardstick=yardstick)
 
-    def _at_rest(self, x: Floats) -> Floats:
+    def _settled(self, x: Floats) -> Floats:
         """The predictions for a plant that has stood at each of these rows for a long time."""
         step = max(_MOST_CELLS // (x.shape[1] * (1 if self._edges is None else len(self._edges))), 1)
-        return np.concatenate([self.ask(self._steady(x[first : first + step])) for first in range(0, len(x), step)])
+        return np.concatenate([self.ask(self.at_rest(x[first : first + step])) for first in range(0, len(x), step)])
 
     def _moves(self, first: Floats, second: Floats) -> Floats:
         """Between two sets of predictions: in the target's units, or as the probability that changed hands."""
@@ -72,7 +72,7 @@ class Prober:
         if self._edges is None or not effects.any():
             return np.zeros(1), np.zeros((len(anchor), 1))
         strongest, bands, width = np.argsort(-effects)[:_TAILED_TAGS], len(self._edges) - 1, len(anchor)
-        inputs = self._steady(anchor[None].repeat(len(strongest) * bands, axis=0))
+        inputs = self.at_rest(anchor[None].repeat(len(strongest) * bands, axis=0))
         context = inputs.context.reshape(len(strongest), bands, bands - 1, width)
         older = np.triu(np.ones((bands, bands - 1)))
         for place, tag in enumerate(strongest.tolist()):
@@ -85,7 +85,8 @@ class Prober:
         tails[strongest, 1:] = moves / np.maximum(effects[strongest], effects.max() / 10)[:, None]
         return self._edges.astype(np.float64), tails
 
-    def _steady(self, x: Floats) -> Inputs:
+    def at_rest(self, x: Floats) -> Inputs:
+        """Each row with lags that all equal it."""
         x, rows = np.ascontiguousarray(x), np.full(len(x), self._row)
         if self._edges is None:
             return Inputs(x=x, context=np.zeros((len(x), 0)), rows=rows)

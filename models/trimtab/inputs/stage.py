@@ -37,7 +37,7 @@ _PUT_OFF_ROWS, _YOUNG_LABELS = 3000, 100
 _SLOW_GAPS, _SLOWEST = 2, 200
 """The moving mean spans this many lab intervals, and at most this many rows."""
 _ACCEPTED_GAPS, _AWAY_GAPS = 60, 2.5
-_HALF_WIDTHS_KEPT = 20
+_HALF_WIDTHS_KEPT, _LABELS_A_GAP = 20, 4
 _FORGETTING = 0.9
 
 
@@ -68,6 +68,7 @@ class InputState:
     pace: LabPace = field(default_factory=LabPace)
     lessons: LabPace = field(default_factory=LabPace)
     """The pace at which labels are learned, which is slower if they come or are learned in batches."""
+    labelled_range: Floats | None = None
     half_widths: tuple[float, ...] = ()
     inquiry: Inquiry | None = None
     accepted: tuple[AcceptedRow, ...] = ()
@@ -131,7 +132,9 @@ class InputStage:
                     mended = (states >= TagState.GAP) & (states <= TagState.SHIFTED)
                     without = np.where(mended, known.learned_without + 1, without)
                 known = replace(known, usual_half_width=_usual(half_widths), learned_without=without)
-        state = replace(state, known=known, pace=pace, half_widths=half_widths, drift=drift)
+        x = trace.inputs.x if state.labelled_range is None else np.concatenate([state.labelled_range, trace.inputs.x])
+        covered = np.array([x.min(axis=0), x.max(axis=0)])
+        state = replace(state, known=known, pace=pace, labelled_range=covered, half_widths=half_widths, drift=drift)
         if trace.troubles is None or known is None or known.sensitivity is None or prober is None:
             return Heard(state, notes, trace.inputs, None)
 
@@ -155,7 +158,9 @@ class InputStage:
         if lessons is state.lessons or state.known is None:
             return replace(state, lessons=lessons)
         due = row + int(_AWAY_GAPS * max(state.pace.gap, lessons.gap if lessons.gaps else row))
-        return replace(state, lessons=lessons, known=replace(state.known, lab_due=due))
+        labels = min(learned, _LABELS_A_GAP * state.pace.counted)
+        known = replace(state.known, labelled_range=state.labelled_range, labels=labels, lab_due=due)
+        return replace(state, lessons=lessons, known=known)
 
     def _fitted_if_due(self, state: InputState, prober: Prober | None, learned: int) -> InputState:
         """Often while the model is young, and later so seldom that it costs little."""

@@ -3,16 +3,21 @@
 import base64
 import binascii
 import ipaddress
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
-from trimtab_service.core.admin.keys import Caller, Keyring
+from trimtab_service.api.oidc import Provider
+from trimtab_service.core.admin.keys import SESSION, Caller, Keyring, RefusedError
 from trimtab_service.core.errors import ForbiddenError
 from trimtab_service.core.service import Service
 from trimtab_service.settings import Settings
 
+logger = logging.getLogger(__name__)
 COOKIE = "trimtab_key"
 
 
@@ -43,19 +48,41 @@ def _secret(connection: HTTPConnection) -> str | None:
 
 
 class Access:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, on_refusal: Callable[[str], None]) -> None:
         settings: Settings = service.settings
-        self._keyring = Keyring(service)
+        self._keyring, self._on_refusal = Keyring(service), on_refusal
+        self.provider = Provider(settings) if settings.oidc_issuer else None
         self._names = {name.strip().lower() for name in settings.allowed_hosts.split(",")} - {""}
         self._any_name = settings.allow_unauthenticated and not is_loopback(settings.host) and not self._names
 
     async def identify(self, connection: HTTPConnection, secret: str | None = None, model: str | None = None) -> Caller:
         self._check_origin(connection)
-        if self._keyring.stale:
+        with self.noting_refusals(connection):
+            return await self._identify(connection, secret or _secret(connection) or "", model)
+
+    @contextmanager
+    def noting_refusals(self, connection: HTTPConnection) -> Iterator[None]:
+        try:
+            yield
+        except RefusedError as refusal:
+            self._on_refusal(refusal.reason)
+            address = connection.client.host if connection.client else ""
+            logger.warning("A sign-in was refused: %s", refusal, extra={"reason": refusal.reason, "address": address})
+            raise
+
+    def forget(self) -> None:
+        self._keyring.forget()
+
+    async def _identify(self, connection: HTTPConnection, secret: str, model: str | None) -> Caller:
+        # A session may have begun within the last second, and on another replica.
+        if self._keyring.stale or (secret.startswith(SESSION) and not self._keyring.knows(secret)):
             await run_in_threadpool(self._keyring.refresh)
         if not self._keyring.in_use:
             self._check_host(connection)
-        caller = self._keyring.identify(secret := secret or _secret(connection))
+        if self.provider and secret.count(".") == 2 and not self._keyring.knows(secret):
+            person = await run_in_threadpool(self.provider.bearer_of, secret)
+            return Caller(person.name, person.role, is_person=True)
+        caller = self._keyring.identify(secret)
         if model is not None and caller.feeds and not caller.sees(model):
             # The model may have been made on the key's feed within the last second.
             await run_in_threadpool(self._keyring.refresh)

@@ -28,6 +28,7 @@ from trimtab_service.api.routes import (
     questions,
     sampling,
     senders,
+    sign_in,
     stream,
     unit,
     warnings,
@@ -66,8 +67,9 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         redirect_slashes=False,
     )
-    app.state.shared = Shared(service, Access(service), Capacity(service.settings, jobs), changes, jobs)
-    app.state.requests = RequestMetrics()
+    app.state.requests = requests = RequestMetrics()
+    access = Access(service, lambda reason: requests.refusals.labels(reason).inc())
+    app.state.shared = Shared(service, access, Capacity(service.settings, jobs), changes, jobs)
     for topic in (
         data,
         feeds,
@@ -84,6 +86,7 @@ def create_app(service: Service) -> FastAPI:
         senders,
         operations,
         pages,
+        sign_in,
         preview,
     ):
         app.include_router(topic.router)

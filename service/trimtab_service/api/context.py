@@ -13,11 +13,12 @@ from trimtab.base.config import NAME_PATTERN
 from trimtab_service.api.access import Access
 from trimtab_service.api.capacity import Capacity
 from trimtab_service.api.waiting import Changes
-from trimtab_service.core.admin.keys import Caller, Role
+from trimtab_service.core.admin.keys import Caller
 from trimtab_service.core.log.journal import Actor, Expectation
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.service import Service
 from trimtab_service.ingest.messages import json_object
+from trimtab_service.roles import Role
 from trimtab_service.worker.jobs import Jobs
 
 _Result = TypeVar("_Result")
@@ -93,7 +94,8 @@ class Call:
         return json_object(body.removeprefix(b"\xef\xbb\xbf") or b"{}")
 
     def actor(self, reason: str, who: str | None = None, last_change: int | None = None) -> Actor:
-        """`who` is only a claim, so the key or the address always stands beside it."""
+        """`who` is only a claim, so the key or the address always stands beside it. A person needs none."""
+        who = None if self.caller.is_person else who
         client = self.connection.client
         known = self.caller.name or f"no key, from {client.host if client else 'this machine'}"
         return Actor(f"{who} ({known})" if who else known, reason, Expectation(last_change=last_change))
@@ -125,6 +127,7 @@ async def _note_dry_run(connection: HTTPConnection, dry_run: DryRun = False) -> 
 
 OFFERS_DRY_RUN = [Depends(_note_dry_run)]
 Reader = Annotated[Call, Depends(_needs("read"))]
+Operator = Annotated[Call, Depends(_needs("operate"))]
 Writer = Annotated[Call, Depends(_needs("write"))]
 Admin = Annotated[Call, Depends(_needs("admin"))]
 Creator = Annotated[Call, Depends(_needs("admin", may_create=True))]

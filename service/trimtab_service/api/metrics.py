@@ -14,6 +14,7 @@ from prometheus_client import (
     disable_created_metrics,
     generate_latest,
 )
+from prometheus_client import Counter as PrometheusCounter
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -91,6 +92,13 @@ class RequestMetrics:
         self.registry = CollectorRegistry()
         Info("trimtab_build", "The release of Trimtab.", registry=self.registry).info({"version": version("trimtab")})
         ProcessCollector(namespace="trimtab", registry=self.registry)
+        self.refusals = PrometheusCounter(
+            "trimtab_refused_sign_ins",
+            "Keys, sessions and tokens that were refused.",
+            ("reason",),
+            registry=self.registry,
+        )
+        self.refusals.labels("unknown_key")
         self.seconds = Histogram(
             "trimtab_http_request_duration_seconds",
             "Time until a reply starts, including the wait of a long poll.",

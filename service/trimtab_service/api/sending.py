@@ -57,7 +57,7 @@ def sender_of(call: Call) -> Sender:
 
 
 async def writer(request: Request) -> Call:
-    return await call_of(request, "write")
+    return await call_of(request, "send")
 
 
 async def answer_batch(request: Request, address: Address) -> Response:

@@ -27,7 +27,8 @@ _MESSAGE_BYTES = 16 * 2**20
 def serve(settings: Settings, on_start: Callable[[str], None]) -> None:
     """Serve until SIGTERM or Ctrl-C. `on_start` is told the address once requests are taken."""
     service = open_upgraded(settings)
-    if not (is_loopback(settings.host) or settings.allow_unauthenticated or list_keys(service)):
+    is_guarded = settings.oidc_issuer or list_keys(service)
+    if not (is_loopback(settings.host) or settings.allow_unauthenticated or is_guarded):
         raise ConfigError(
             f"Serving on {settings.host} would let anyone on the network change the models. Create a key first with "
             "`trimtab keys create NAME --role admin`, or pass --allow-unauthenticated."

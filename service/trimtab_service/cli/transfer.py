@@ -27,14 +27,19 @@ def import_model(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="What `trimtab export` wrote.")],
     reason: Reason = "",
     url: Url = DEFAULT_URL,
+    feed: Annotated[str | None, typer.Option(help="A shared feed for it to join.")] = None,
+    challenger: Annotated[str | None, typer.Option(help="Add it under this name to the model, which exists.")] = None,
 ) -> None:
-    """Create a model from an exported one."""
+    """Create a model, or a challenger of one, from an exported model."""
     from trimtab_service.client import Client
     from trimtab_service.core.transfer.package import check_size
 
     check_size(file.stat().st_size)
     with Client(url, patience=0) as client:
-        typer.echo(client.import_model(model, file.read_bytes(), reason, getpass.getuser())["message"])
+        done = client.import_model(
+            model, file.read_bytes(), reason, getpass.getuser(), feed=feed, challenger=challenger
+        )
+    typer.echo(done["message"])
 
 
 def report(model: Model, file: Output, start: Bound = None, end: Bound = None, url: Url = DEFAULT_URL) -> None:

@@ -106,6 +106,8 @@ class SinkSettings(Section):
     model: Identifier
     max_age: Period | None = None
     """How long after its time a prediction is fresh. By default five intervals, or 5m without a grid."""
+    forecast: bool = False
+    """Write the far end of each forecast, in place of the prediction."""
 
 
 class HistorianSettings(SinkSettings):
@@ -144,6 +146,14 @@ class SqlSourceSettings(PolledSettings, DatabaseSettings):
 class SqlSinkSettings(HistorianSettings, DatabaseSettings):
     table: Name = "trimtab_predictions"
     heartbeat_table: Name = "trimtab_heartbeats"
+
+    @model_validator(mode="after")
+    def _check_table(self) -> Self:
+        if self.forecast and not {"table", "heartbeat_table"} <= self.model_fields_set:
+            raise ValueError(
+                "forecasts would take the place of predictions: give them a `table` and a `heartbeat_table`"
+            )
+        return self
 
 
 class PiSettings(Section):

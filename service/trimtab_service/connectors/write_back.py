@@ -4,10 +4,10 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Protocol
+from typing import Protocol, cast
 
 from trimtab.base.config import SECOND, micros
-from trimtab_service.client import Prediction, ServiceError
+from trimtab_service.client import Latest, Prediction, ServiceError
 from trimtab_service.connectors import clock
 from trimtab_service.connectors.errors import ConnectorError
 from trimtab_service.connectors.jobs import Job
@@ -52,6 +52,20 @@ class _WriteBack(Job):
 
     def __init__(self, settings: SinkSettings, target: Target, report: Report) -> None:
         self.report, self._target, self._own_max_age = report, target, micros(settings.max_age)
+        self._forecast = settings.forecast
+
+    def _latest(self) -> Latest | None:
+        """For a forecast, with the value of its last step. None while there is nothing to write."""
+        client, name = self._target.client, self._target.name
+        try:
+            if not self._forecast:
+                return client.latest(name)
+            found = client.forecast(name)
+        except ServiceError as error:
+            if error.status in (404, 409):
+                return None
+            raise
+        return cast(Latest, found["latest"] | found["steps"][-1]) if found["steps"] else None
 
     def _max_age(self) -> int:
         return self._own_max_age or _FRESH_INTERVALS * self._target.layout().interval or _FRESH_WITHOUT_GRID
@@ -74,6 +88,9 @@ class HistorianWriteBack(_WriteBack):
         memory.put("start", self._start)
 
     def step(self) -> bool:
+        if self._forecast:
+            self._write_forecast()
+            return False
         # In another database, the same cursor can stand for other rows.
         if (created_at := self._target.layout().created_at) != self._created_at:
             self._cursor = self._cursor if self._created_at is None else None
@@ -105,6 +122,17 @@ class HistorianWriteBack(_WriteBack):
 
     def close(self) -> None:
         self._historian.close()
+
+    def _write_forecast(self) -> None:
+        """At the time that it is for. One that was missed is not made up for, since it would be no forecast."""
+        latest = self._latest()
+        if latest and latest["row"] != self._memory.get("row") and latest["timestamp"]:
+            self._historian.write([latest])
+            if abs(latest["age_seconds"]) <= self._max_age() / SECOND and (count := _heartbeat(latest)):
+                self._historian.beat(count)
+            self._memory.put("row", latest["row"])
+            self.report.moved(1, moment := clock.now() - int(latest["age_seconds"] * SECOND), moment)
+        self.report.caught_up()
 
     def _write(self, predictions: list[Prediction]) -> None:
         if predictions[0]["timestamp"] is None:
@@ -152,16 +180,13 @@ class LiveWriteBack(_WriteBack):
     def _write_latest(self) -> None:
         max_age = self._max_age() / SECOND
         asked_at = time.monotonic()
-        try:
-            latest = self._target.client.latest(self._target.name)
-        except ServiceError as error:
-            if error.status == 404:
-                return
-            raise
+        if (latest := self._latest()) is None:
+            return
         if abs(age := latest["age_seconds"]) > max_age or (latest["row"], latest["timestamp"]) == self._written:
             return
         # After a restore, the service's latest is older than what the tags have had.
-        if (place := clock.parsed(latest["timestamp"] or latest["issued_at"])) < self._newest:
+        place = clock.parsed(latest["timestamp"] or latest["issued_at"])
+        if place < self._newest and not self._forecast:
             return
         # Connecting can take longer than a prediction stays fresh.
         self._tags.connect()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from statistics import median_low
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from trimtab_service.core.log.spans import Span
 from trimtab_service.core.queries.period import Period, period
@@ -34,9 +34,9 @@ class BiasMoves:
     sketch: Sketch | None
 
 
-def period_page(service: Service, name: str, span: Span) -> str:
+def period_page(service: Service, name: str, span: Span, zone: str | None = None) -> str:
     facts = period(service, name, span)
-    zone = facts.model.settings.input.timezone or "UTC"
+    zone = zone if zone in available_timezones() else facts.model.settings.input.timezone or "UTC"
     steps = [step for step in facts.steps if step.kind in ("first_fit", "adaptation")]
 
     def time(micros: int) -> str:

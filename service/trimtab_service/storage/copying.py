@@ -25,7 +25,7 @@ def copy_everything(source: Connection, target: Connection, progress: Callable[[
     target.execute(delete(schema.calendar))
     shifts = {f"{table.name[:-1]}_id": _last_id(target, table) for table in _NUMBERED}
     # Messages that waited when a backup was taken are old news by the time it is restored.
-    skipped = (schema.outbox, schema.api_keys) if _count(target, schema.api_keys) else (schema.outbox,)
+    skipped = [schema.outbox, schema.sessions, *[schema.api_keys] * bool(_count(target, schema.api_keys))]
     tables = [table for table in schema.metadata.sorted_tables if table not in skipped]
     done, total = 0, sum(_count(source, table) for table in tables)
     for table in tables:

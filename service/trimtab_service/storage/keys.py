@@ -1,10 +1,10 @@
-"""API keys."""
+"""API keys, and the sessions of people."""
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, delete
 
 from trimtab_service.storage import sql
-from trimtab_service.storage.records import ApiKey
-from trimtab_service.storage.schema import api_keys
+from trimtab_service.storage.records import ApiKey, Session
+from trimtab_service.storage.schema import api_keys, sessions
 
 
 def every(connection: Connection) -> list[ApiKey]:
@@ -18,3 +18,16 @@ def save(connection: Connection, key: ApiKey) -> None:
 def revoke(connection: Connection, name: str) -> bool:
     """False if there is no such key."""
     return bool(sql.change(connection, api_keys, {"revoked": True}, name=name))
+
+
+def every_session(connection: Connection) -> list[Session]:
+    return sql.find(connection, sessions, Session)
+
+
+def add_session(connection: Connection, session: Session, ended_before: int) -> None:
+    connection.execute(delete(sessions).where(sessions.c.expires_at < ended_before))
+    sql.add_records(connection, sessions, [session])
+
+
+def remove_session(connection: Connection, digest: str) -> None:
+    connection.execute(delete(sessions).where(sessions.c.digest == digest))

@@ -74,7 +74,7 @@ class Model:
     @property
     def held_back(self) -> bool:
         """Whether what it learns waits for a person."""
-        return self.frozen or self.settings.approval
+        return self.frozen or bool(self.settings.approval)
 
     @property
     def readings_wait(self) -> bool:
@@ -290,6 +290,10 @@ class Lane:
     """The spans of rows, as [first, end], that it answered as champion. The last one's end is None while it is."""
     served_version: int | None = None
     """What it served when it was replaced, if its later learning was being held back."""
+    arrival: int | None = None
+    """For one that came from a file: which of the model's inheritances it starts from."""
+    learns_after: int | None = None
+    """The time at which that file's rows end."""
 
 
 @dataclass(slots=True)
@@ -381,3 +385,14 @@ class ApiKey:
     feeds: list[str] | None
     created_at: int
     revoked: bool
+    expires_at: int | None = None
+
+
+@dataclass(slots=True)
+class Session:
+    """A person who has signed in through the provider."""
+
+    digest: str
+    name: str
+    role: str
+    expires_at: int

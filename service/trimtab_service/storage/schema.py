@@ -205,7 +205,7 @@ lanes = Table(
     _owner("model", primary_key=False),
     *_optional(Text, "name", "unpublished"),
     *_required(BigInteger, "position", "replay_until", "revised_through", "saves"),
-    *_optional(BigInteger, "served_version"),
+    *_optional(BigInteger, "served_version", "arrival", "learns_after"),
     *_optional(Json, "settings"),
     *_required(Json, "quarantined", "summary", "shadow", "reigns"),
     Index("lanes_by_model", "model_id"),
@@ -293,4 +293,9 @@ api_keys = Table(
     *_optional(Json, "models", "feeds"),
     *_required(BigInteger, "created_at"),
     *_required(Boolean, "revoked"),
+    *_optional(BigInteger, "expires_at"),
+)
+
+sessions = Table(
+    "sessions", metadata, _key("digest", Text), *_required(Text, "name", "role"), *_required(BigInteger, "expires_at")
 )

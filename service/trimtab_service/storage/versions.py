@@ -47,6 +47,11 @@ def with_snapshots(connection: Connection, model: int) -> list[Version]:
     return sql.read(connection, Version, sql.selecting(versions, Version).where(*stored))
 
 
+def loadable(connection: Connection, model: int) -> Sequence[int]:
+    stored = versions.c.model_id == model, versions.c.snapshot.is_not(None), versions.c.status == PUBLISHED
+    return connection.execute(select(versions.c.version).where(*stored)).scalars().all()
+
+
 def chosen(connection: Connection, model: int) -> list[Version]:
     found = sql.selecting(versions, Version).where(versions.c.model_id == model, versions.c.restorable.is_(True))
     return sql.read(connection, Version, found.where(_is_chosen(model)))

@@ -12,7 +12,7 @@ from trimtab.strategies.xvselect import XVSelect
 class SteadyAdapter(StrategyAdapter):
     def __init__(self, algorithm: Steady, strategy: str, correction: int, folds: int) -> None:
         super().__init__(algorithm, strategy, correction, folds)
-        self._inputs = algorithm.inputs
+        self._steady = algorithm
         # Only a strategy that compares mechanisms on a batch has to wait for one.
         self.every_label = not isinstance(self.strategy, XVSelect | Oracle)
 
@@ -20,8 +20,8 @@ class SteadyAdapter(StrategyAdapter):
         """The note has the bias, and the gains that are not zero, so that they can be followed over time."""
         learned = super().learn(state, examples)
         line = learned.state.deployed
-        gains = {name: gain for name, gain in zip(self._inputs, line.gains.tolist(), strict=False) if gain}
+        gains = {name: gain for name, gain in zip(self._steady.inputs, line.gains.tolist(), strict=False) if gain}
         return replace(learned, note={**learned.note, "gains": gains, "bias": line.bias})
 
     def model(self, state: StrategyState[Line]) -> Line:
-        return replace(state.deployed, seen=None)
+        return self._steady.published(state.deployed)

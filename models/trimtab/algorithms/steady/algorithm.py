@@ -41,6 +41,11 @@ class SteadyParams(Params):
     ramp: Annotated[int, Field(ge=1, le=100_000)] = 5
     """The rows over which a move is spread."""
 
+    @property
+    def fixed(self) -> set[str]:
+        """The inputs whose gain is given, in lower case."""
+        return {tag.casefold() for tag, (low, high) in self.gains.items() if low is not None and low == high}
+
     @model_validator(mode="after")
     def _check_gains(self) -> Self:
         for tag, (low, high) in self.gains.items():
@@ -66,6 +71,8 @@ class Line:
     limited: tuple[int, ...] = ()
     """For the latest labels: 1 or -1 where `bias_step` held the bias back from going up or down, else 0."""
     at_limit: bool = False
+    centre: Floats | None = None
+    """In a published version: the latest labelled readings, weighted as the bias weighs their labels."""
 
 
 class Steady(Algorithm[Line]):
@@ -79,6 +86,12 @@ class Steady(Algorithm[Line]):
         """`inputs` name the columns of x. With `log`, y is the target's logarithm."""
         super().__init__(params, learner, seed)
         self.inputs, self.log = tuple(inputs), log
+        if self.inputs and {name.casefold() for name in self.inputs} <= self.params.fixed:
+            self.min_rows = 1
+
+    def published(self, state: Line) -> Line:
+        assert state.seen is not None
+        return replace(state, seen=None, centre=self._lately(state.seen.newest()[-_ERRORS:, :-1]))
 
     def start(self, batch: Batch) -> Line:
         fit = fit_gains(batch.x, batch.y, self._bounds(batch.x.shape[1]))
@@ -135,6 +148,8 @@ class Steady(Algorithm[Line]):
 
     def custom(self, state: Line, batch: Batch, memory: Any) -> tuple[str, Any]:
         """Refit when the labels have doubled. Between and after, only if a review finds much better gains."""
+        if self.min_rows == 1:
+            return BIAS, None
         labels, reviewed_at = state.labels + len(batch), max(memory or 0, state.fitted_at)
         if state.fitted_at < _REMEMBERED / 2 and labels >= 2 * state.fitted_at:
             return REFIT, labels

@@ -5,7 +5,7 @@
 How fast the level wanders, and how hard the gains are shrunk, are both chosen by marginal likelihood.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -21,6 +21,8 @@ _PROOF = 3
 _AMPLE, _NEARLY_ALL = 4, 0.98
 """Labels for each tag, and a share of the labels' variance."""
 _HARDLY = 1e-3
+_FEW = 8
+"""Of more inputs than this, only those that earn their place get a gain."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,20 @@ class _Ridge:
                 return np.asarray(clear)
             clear |= more
 
+    def few(self, given: Bools, allowed: Bools) -> Bools:
+        """Forward selection by the extended BIC, which charges for each input and for the choice among so many."""
+        chosen, count = given.copy(), len(self.y)
+        charge = np.log(count) + np.log(max(allowed.sum(), 1))
+        while chosen.sum() < count // _AMPLE and (allowed & ~chosen).any():
+            basis = np.linalg.qr(self.z[:, chosen])[0]
+            left, rest = self.y - basis @ (basis.T @ self.y), self.z - basis @ (basis.T @ self.z)
+            sizes = (rest**2).sum(axis=0)
+            saved = np.where(allowed & ~chosen & (sizes > 1e-9), (rest.T @ left) ** 2 / (sizes + 1e-300), 0)
+            if not saved.max() > (left @ left) * -np.expm1(-charge / count) > 1e-20 * (self.y @ self.y):
+                break
+            chosen[saved.argmax()] = True
+        return chosen
+
 
 def _bounded(x: Floats, y: Floats, bounds: Bounds) -> Floats:
     # SciPy is slow to import, and every command would wait for it.
@@ -127,9 +143,14 @@ def _bounded(x: Floats, y: Floats, bounds: Bounds) -> Floats:
     complete = len(y) >= _AMPLE * len(free) and explained > _NEARLY_ALL
     trusted = ~jitters & (np.isfinite(bounds.low) | np.isfinite(bounds.high) | (not complete))
     used = trusted[free] | proven
+    if len(free) > _FEW:
+        used = ridge.few((np.isfinite(bounds.low) | np.isfinite(bounds.high))[free] & used, used)
+        ridge = _Ridge.likeliest(x[:, free[used]] / spread[free[used]], residuals / unit) if used.any() else ridge
+    else:
+        ridge = replace(ridge, z=ridge.z[:, used])
     free, scale = free[used], spread[free[used]] / unit
     if len(free):
-        design = np.vstack([ridge.z[:, used], np.sqrt(ridge.penalty) * np.eye(len(free))])
+        design = np.vstack([ridge.z, np.sqrt(ridge.penalty) * np.eye(len(free))])
         limits = ((bounds.low - gains)[free] * scale, (bounds.high - gains)[free] * scale)
         solution = optimize.lsq_linear(design, np.r_[ridge.y, np.zeros(len(free))], limits, method="bvls")
         gains[free] += solution.x / scale

@@ -179,8 +179,8 @@ class ModelConfig(Section):
     batch_size: Annotated[int, Field(ge=1, le=10_000)] = 50
     """Labelled rows in a learning batch."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    approval: bool = False
-    """Adapted versions wait until someone promotes them."""
+    approval: bool | Literal["gains"] = False
+    """Adapted versions wait until someone promotes them. With gains, the bias of `steady` runs meanwhile."""
     label_free: LabelFreeConfig = LabelFreeConfig()
     input: InputConfig = InputConfig()
     labels: LabelsConfig = LabelsConfig()
@@ -208,6 +208,8 @@ class ModelConfig(Section):
     def _check_design(self) -> Self:
         if self.task != "regression" and (self.analyser or self.transform != "none"):
             raise ValueError(f"`{'analyser' if self.analyser else 'transform'}` is only for regression")
+        if self.approval == "gains" and self.algorithm != "steady":
+            raise ValueError('`approval = "gains"` is only for the algorithm `steady`')
         if self.analyser and self.analyser.tag.casefold() == self.target.casefold():
             raise ValueError("the analyser needs a tag of its own: `target` names the lab's results")
         no_amounts = {tag.casefold(): "a category" for tag in self.input.categories}

@@ -1,12 +1,14 @@
 """A model's equation, what its tags are worth, its report, and moving it in a file."""
 
 from functools import partial
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from starlette.concurrency import run_in_threadpool
 
-from trimtab.base.config import ModelConfig
+from trimtab.base.config import NAME_PATTERN, ModelConfig
+from trimtab.base.errors import InputError
 from trimtab.design.ranking import Ranking
 from trimtab.engine.equation import Equation
 from trimtab_service.api.capacity import SizeLimit
@@ -19,7 +21,7 @@ from trimtab_service.core.log.spans import Span
 from trimtab_service.core.queries import design, status
 from trimtab_service.core.service import Service
 from trimtab_service.core.shapes.status import ModelStatus
-from trimtab_service.core.transfer import exporting, importing, package
+from trimtab_service.core.transfer import arrival, exporting, importing, package
 from trimtab_service.reports.period_page import REPORT_HEADERS, period_page
 from trimtab_service.worker.bodies import vetted
 
@@ -27,6 +29,8 @@ router = APIRouter(prefix="/v1", tags=["Design"])
 _BYTES = "application/octet-stream"
 _FILE = {"content": {_BYTES: {"schema": {"type": "string", "format": "binary"}}}}
 _CATCH_UP_SECONDS = 20
+Zone = Annotated[str | None, Query(max_length=64, description="Of the times shown. By default `input.timezone`.")]
+_AS_CHALLENGER = "The name under which it challenges a model that exists."
 
 
 @router.get("/models/{name}/equation", response_model=Equation)
@@ -55,10 +59,12 @@ async def rank_feed_tags(feed: FeedName, call: Reader) -> Response:
 
 
 @router.get("/models/{name}/report", response_class=HTMLResponse)
-async def get_report(name: ModelName, call: Reader, start: Bound = None, end: Bound = None) -> Response:
+async def get_report(
+    name: ModelName, call: Reader, start: Bound = None, end: Bound = None, zone: Zone = None
+) -> Response:
     """One page to print: a period's accuracy, doubt, bias moves, warnings and changes."""
     await _caught_up(call, name)
-    page = await call.run(period_page, name, Span(start, end))
+    page = await call.run(period_page, name, Span(start, end), zone)
     return HTMLResponse(page, headers=REPORT_HEADERS)
 
 
@@ -78,12 +84,26 @@ async def export_model(name: ModelName, call: Admin) -> Response:
     openapi_extra={"requestBody": _FILE},
 )
 async def import_model(
-    name: ModelName, call: Admin, request: Request, reason: Reason = "", who: Who = None
+    name: ModelName,
+    call: Admin,
+    request: Request,
+    reason: Reason = "",
+    who: Who = None,
+    feed: Annotated[str | None, Query(pattern=NAME_PATTERN, description="A shared feed for it to join.")] = None,
+    challenger: Annotated[str | None, Query(pattern=NAME_PATTERN, description=_AS_CHALLENGER)] = None,
 ) -> Response:
-    """Create a model from an exported file. Nothing in the file is unpickled or run."""
+    """Create a model, or a challenger of one, from an exported file. Nothing in the file is unpickled or run."""
+    actor = call.actor(reason, who)
+    if feed and challenger:
+        raise InputError("A challenger reads its model's feed, so give either `feed` or `challenger`.")
+    call.caller.require("admin", feed=feed)
 
     def create(service: Service, name: str, file: bytes) -> ChangePlan:
-        return ChangePlan(importing.import_model(service, name, file, call.actor(reason, who)), is_new=True)
+        if challenger:
+            return arrival.challenge(service, name, file, challenger, actor)
+        if feed:
+            return arrival.join_feed(service, name, file, feed, actor)
+        return ChangePlan(importing.import_model(service, name, file, actor), is_new=True)
 
     async with call.shared.capacity.body(request, SizeLimit(package.MAX_BYTES, "The model's file")) as body:
         file = await run_in_threadpool(vetted, body, importing.check_readable)

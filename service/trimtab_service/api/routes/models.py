@@ -25,7 +25,7 @@ from trimtab_service.core.admin.keys import require_may_configure
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.log.spans import Span
 from trimtab_service.core.models import configure
-from trimtab_service.core.queries import explain, feeds, status
+from trimtab_service.core.queries import explain, feeds, movement, status
 from trimtab_service.core.shapes.status import ModelStatus
 from trimtab_service.reports.live import live_series
 from trimtab_service.reports.tag_trends import MOST_TAGS, tag_trends
@@ -93,10 +93,18 @@ async def list_tags(name: ModelName, call: Reader) -> Response:
     return await call.reply(feeds.model_tags, name)
 
 
-@router.get("/{name}/explanation", response_model=explain.Explanation)
-async def explain_model(name: ModelName, call: Reader, limit: Annotated[int, Query(ge=1, le=2000)] = 20) -> Response:
-    """Which tags drive the prediction, and which members carry the weight now."""
-    return await call.reply(explain.explanation, name, limit)
+@router.get("/{name}/explanation", response_model=explain.Explanation | movement.Movement)
+async def explain_model(
+    name: ModelName,
+    call: Reader,
+    limit: Annotated[int, Query(ge=1, le=2000)] = 20,
+    start: Bound = None,
+    end: Bound = None,
+) -> Response:
+    """Which tags drive the prediction now. With `start`, why it moved from then until `end`, split among all tags."""
+    if start is None:
+        return await call.reply(explain.explanation, name, limit)
+    return await call.reply(movement.movement, name, Span(start, end))
 
 
 @router.get("/{name}/samples", response_model=explain.Samples)

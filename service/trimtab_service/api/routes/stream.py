@@ -107,7 +107,7 @@ class _Session:
         while (message := await self._socket.receive())["type"] == "websocket.receive":
             echo: dict[str, object] = {"id": None}
             try:
-                (await call_of(self._socket, "read")).caller.require("write")
+                (await call_of(self._socket, "read")).caller.require("send")
                 capacity, sender = self._call.shared.capacity, Sender(who=self._call.actor("").name)
                 async with capacity.message(message.get("bytes") or (message.get("text") or "").encode()) as body:
                     opened = await run_in_threadpool(decode, body, open_message)

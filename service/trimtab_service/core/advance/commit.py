@@ -74,7 +74,7 @@ def _write(service: Service, connection: Connection, outcome: Outcome) -> Model:
         if feed is None or feed.stats.tags != outcome.tags:
             raise OutdatedError
     for ran in outcome.lanes:
-        publish(locked, ran, outcome.tags)
+        publish(service, locked, ran, outcome.tags)
     if outcome.rebuilt is not None:
         serve_rebuilt(locked, outcome.rebuilt)
     ledger.enter(service, locked, outcome.warning_changes)

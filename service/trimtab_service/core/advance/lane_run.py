@@ -20,7 +20,7 @@ from trimtab_service.core.log.lanes import INTERIM, SERVED, with_settings
 from trimtab_service.core.log.moves import COMPARED_ROWS
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving import checkpoints, engines
-from trimtab_service.core.serving.inheritance import Inheritance, first_state, inheritance_of, learners_ahead
+from trimtab_service.core.serving.inheritance import Inheritance, first_state, inheritance_of, learners_ahead, of_lane
 from trimtab_service.storage import lanes, snapshots
 from trimtab_service.storage.database import StorageError
 from trimtab_service.storage.records import Lane, ModelView
@@ -80,7 +80,8 @@ class _LaneRun:
             losses = {seq: loss for seq, loss in lanes.losses(connection, lane.id).items() if seq <= self.began_at}
             needs_inheritance = self.began_at <= (model.stats.inherits_through or 0)
             inheritance = inheritance_of(connection, model) if needs_inheritance else Inheritance(learners=())
-            self._inherited = learners_ahead(connection, inheritance, engine, lane)
+            inheritance = of_lane(inheritance, lane)
+            self._inherited = learners_ahead(connection, inheritance, engine, lane, self._saved is None)
         if self._saved is None:
             state = first_state(engine, inheritance, start.most_inherited)
         self._replay = Replay(engine, state, lane, model.plan, traces, Learning(losses))

@@ -73,6 +73,12 @@ class Replay:
             self.state = replace(self.state, waiting=None)
 
     def _observe(self, event: Event, rows: Rows) -> Step:
+        if (after := self.lane.learns_after) is not None and rows.places.item(0) <= after:
+            # The file that the lane came from has taught it these.
+            known = rows.between(0, int(rows.places.searchsorted(after, "right")))
+            self.traces.add(Piece.of(known, event.seq, None))
+            if not len(rows := rows.between(len(known), len(rows))):
+                return Step(self.state)
         for span in self._plan.exclusions:
             inside = (rows.places >= span["low"]) & (rows.places <= span["high"]) & (rows.status == Status.OK)
             rows = replace(rows, status=np.where(inside, Status.EXCLUDED, rows.status).astype(np.uint8))
@@ -81,7 +87,7 @@ class Replay:
         if len(event.stretch.blocks) > 1 and not self._answers_alike(step.state):
             raise NotAlikeError
         self.traces.add(Piece.of(rows, event.seq, trace))
-        if self.moves is not None and self.state.learner is not None:
+        if self.moves is not None and self.state.learner is not None and len(rows) == len(event.stretch):
             self.moves += moves_between(event.stretch.predictions, predictions)
         return step
 

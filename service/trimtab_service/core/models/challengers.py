@@ -36,35 +36,45 @@ def put_challenger(
 ) -> ChangePlan:
     """Settings that are not given are the champion's. It starts by replaying the model's log."""
     with controlled(service, name, actor) as locked:
-        model, settings = locked.model, _settings(locked, given)
-        others = Lanes.of(locked.connection, model.id).challengers
-        if (known := others.pop(challenger, None)) is not None:
-            if known.settings == settings:
-                return ChangePlan.nothing(f"The challenger {challenger!r} has these settings already.")
-            lanes.remove(locked.connection, known.id)
-        if len(others) >= MAX_CHALLENGERS:
-            raise ConflictError(f"A model can have {MAX_CHALLENGERS} challengers. Remove one first.")
-        locked.log.revise(NUDGE)
-        lane = Lane(
-            id=0,
-            model_id=model.id,
-            name=challenger,
-            settings=settings,
-            position=0,
-            replay_until=model.head,
-            revised_through=model.head,
-        )
-        lanes.add(locked.connection, lane)
-        changes = differences(locked.config, with_settings(locked.config, settings))
-        effects = [
-            "It takes the place of the challenger of that name." if known else "",
-            "" if changes else "It has the same settings as the champion.",
-            "It learns from the model's history, and then follows the feed. What is served does not change.",
-        ]
-        plan = ChangePlan(f"Started the challenger {challenger!r}.", effects, changes)
-        # The model's own settings have not changed, so the log must not list these as if they had.
-        locked.journal.audit(actor, "add_challenger", plan.message, settings=dict(given))
+        lane, plan = start_challenger(locked, challenger, given)
+        if lane is not None:
+            # The model's own settings have not changed, so the log must not list these as if they had.
+            locked.journal.audit(actor, "add_challenger", plan.message, settings=dict(given))
         return plan
+
+
+def start_challenger(
+    locked: LockedModel, challenger: str, given: Mapping[str, JsonValue], anew: bool = False
+) -> tuple[Lane | None, ChangePlan]:
+    """No lane if it has these settings already, unless it is to start `anew`."""
+    model, own = locked.model, Lanes.of(locked.connection, locked.model.id)
+    settings, others = _settings(locked, given, anew), own.challengers
+    if (known := others.pop(challenger, None)) is not None:
+        if known.settings == settings and not anew:
+            return None, ChangePlan.nothing(f"The challenger {challenger!r} has these settings already.")
+        lanes.remove(locked.connection, known.id)
+    if len(others) >= MAX_CHALLENGERS:
+        raise ConflictError(f"A model can have {MAX_CHALLENGERS} challengers. Remove one first.")
+    locked.log.revise(NUDGE)
+    lane = Lane(
+        id=0,
+        model_id=model.id,
+        name=challenger,
+        settings=settings,
+        position=0,
+        replay_until=model.head,
+        revised_through=model.head,
+        arrival=own.champion.arrival,
+        learns_after=own.champion.learns_after,
+    )
+    lane.id = lanes.add(locked.connection, lane)
+    changes = differences(locked.config, with_settings(locked.config, settings))
+    effects = [
+        "It takes the place of the challenger of that name." if known else "",
+        "" if changes else "It has the same settings as the champion.",
+        "It learns from the model's history, and then follows the feed. What is served does not change.",
+    ]
+    return lane, ChangePlan(f"Started the challenger {challenger!r}.", effects, changes)
 
 
 def remove_challenger(service: Service, name: str, challenger: str, actor: Actor) -> ChangePlan:
@@ -160,14 +170,14 @@ def _not_inherited(champion: ModelConfig, given: Mapping[str, JsonValue]) -> set
     return {*_ALGORITHM_KEYS, *own_defaults(champion.algorithm), *own_defaults(given["algorithm"])}
 
 
-def _settings(locked: LockedModel, given: Mapping[str, JsonValue]) -> LearningSettings:
+def _settings(locked: LockedModel, given: Mapping[str, JsonValue], whole: bool) -> LearningSettings:
     inherited = locked.config.model_dump(mode="json", exclude=_not_inherited(locked.config, given))
     nested = {
         key: {**inherited[key], **value}
         for key, value in given.items()
         if key not in _GIVEN_WHOLE and isinstance(value, dict) and isinstance(inherited.get(key), dict)
     }
-    config = resolve({**inherited, **given, **nested})
+    config = resolve(with_settings(locked.config, dict(given)) if whole else {**inherited, **given, **nested})
     same = with_settings(config, learning_settings(locked.config)).model_dump(exclude=LEARNING_KEYS)
     if same != locked.config.model_dump(exclude=LEARNING_KEYS):
         keys = ", ".join(sorted({*LEARNING_KEYS, "input.categories"}))

@@ -52,14 +52,14 @@ def put_model(
         models.interrupt(connection, found.id)
         locked = lock_model(connection, found.id, service.now())
         check_expectation(locked, actor.expects)
-        config = _fitting(resolve(_with_lasting(asked, locked.model)), feed)
+        config = fitting(resolve(_with_lasting(asked, locked.model)), feed)
         if _keeps_its_features(locked, config, feed):
             config = config.model_copy(update={"features": locked.config.features})
         _check_change(locked, feed, config)
         plan = reconfigure(service, locked, config, actor)
         save([locked])
     announce(service, [locked])
-    return replace(plan, effects=[*plan.effects, *_unknown_tags(config, feed)]) if plan.changes else plan
+    return replace(plan, effects=[*plan.effects, *unknown_tags(config, feed)]) if plan.changes else plan
 
 
 def _create(service: Service, name: str, asked: ModelConfig, actor: Actor, label_delay: int) -> ChangePlan | None:
@@ -73,7 +73,7 @@ def _create(service: Service, name: str, asked: ModelConfig, actor: Actor, label
             add_feed(connection, None, None, now) if config.feed is None else find_feed(connection, config.feed).id
         )
         feed, _ = lock_feed(connection, feed_id)
-        locked = _add_model(connection, name, _fitting(config, feed), feed, now)
+        locked = add_model(connection, name, fitting(config, feed), feed, now, feed.stats.first_row)
         locked.model.stats.history_delay = label_delay
         on = "" if feed.name is None else f" on the feed {feed.name!r}"
         done = f"Created for {config.task}{on} with the algorithm {config.algorithm}."
@@ -85,7 +85,7 @@ def _create(service: Service, name: str, asked: ModelConfig, actor: Actor, label
         service.once_committed(lambda service: take_history(service, locked.model.id, feed.id))
     rows, results = feed.stats.rows - feed.stats.first_row, feed.stats.lab_results
     start = f"It first learns from the feed's {rows:,} rows and {results:,} lab results." if rows or results else _FIRST
-    return ChangePlan(done, [start, *_unknown_tags(locked.config, feed)], is_new=True)
+    return ChangePlan(done, [start, *unknown_tags(locked.config, feed)], is_new=True)
 
 
 def _keeps_its_features(locked: LockedModel, config: ModelConfig, feed: Feed) -> bool:
@@ -96,14 +96,15 @@ def _keeps_its_features(locked: LockedModel, config: ModelConfig, feed: Feed) ->
     return feed.name is not None and as_stored(config.features, tags) == as_stored(locked.config.features, tags)
 
 
-def _unknown_tags(config: ModelConfig, feed: Feed) -> list[str]:
+def unknown_tags(config: ModelConfig, feed: Feed) -> list[str]:
     tags = tuple(feed.stats.tags)
     unknown = [tag for tag in used_tags(config, tags) if tag not in tags] if tags else []
     return [f"No reading of {tag!r} has come yet.{did_you_mean(tag, tags)}" for tag in unknown[:_MOST_NAMED]]
 
 
-def _add_model(connection: Connection, name: str, config: ModelConfig, feed: Feed, now: int) -> LockedModel:
-    start, has_history = feed.stats.first_row, bool(feed.stats.rows or feed.stats.lab_results)
+def add_model(connection: Connection, name: str, config: ModelConfig, feed: Feed, now: int, start: int) -> LockedModel:
+    """`start` is the first of the feed's rows that it takes."""
+    has_history = bool(feed.stats.rows or feed.stats.lab_results)
     stats = ModelStats(rows=start, first_row=start, open_from=start, remembered=start, amendments=feed.stats.amendments)
     stats.adopted_results, stats.forgotten_through = 0 if has_history else None, feed.stats.forgotten_through
     model = Model(
@@ -136,9 +137,9 @@ def _with_lasting(asked: ModelConfig, model: Model) -> ModelConfig:
     return asked if "feed" in asked.model_fields_set else asked.model_copy(update={"feed": model.settings.feed})
 
 
-def _fitting(config: ModelConfig, feed: Feed) -> ModelConfig:
+def fitting(config: ModelConfig, feed: Feed) -> ModelConfig:
     if config.feed != feed.name:
-        raise ConflictError("`feed` cannot change. Create another model on that feed: it will learn from its history.")
+        raise ConflictError("`feed` cannot change. Export the model, and import it onto that feed.")
     if feed.name is None:
         return config
     return on_feed(config, parse_feed_config(feed.config).input, feed.stats.tags)

@@ -47,6 +47,8 @@ def shorter_retention(old: int, new: int) -> str:
 
 def _of_approval(service: Service, locked: LockedModel) -> list[str]:
     served = stop_holding_back(service, locked)
+    if locked.config.approval == "gains":
+        return ["From now on the bias follows the lab, and new gains and settings wait for approval."]
     if locked.config.approval:
         return ["From now on new versions wait for approval."]
     return [

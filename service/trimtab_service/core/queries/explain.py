@@ -65,12 +65,15 @@ class Samples(TypedDict):
     samples: list[Sample]
 
 
-def recent_rows(service: Service, view: ModelView, count: int = _RECENT_ROWS + REMEMBERED_ROWS) -> Rows | None:
-    """The newest rows as the model sees them, with enough before them for their lags."""
+def recent_rows(
+    service: Service, view: ModelView, count: int = _RECENT_ROWS + REMEMBERED_ROWS, last: int | None = None
+) -> Rows | None:
+    """The newest rows, or those up to `last`, as the model sees them, with enough before them for their lags."""
     model, tags = view.model, tuple(view.feed.stats.tags)
-    first = max(model.stats.first_row, model.stats.rows - count)
+    last = model.stats.rows - 1 if last is None else last
+    first = max(model.stats.first_row, last + 1 - count)
     with service.db.read() as connection:
-        parts = blocks.rows_of(connection, view.feed, blocks.by_row(connection, model.id, first, model.stats.rows - 1))
+        parts = blocks.rows_of(connection, view.feed, blocks.by_row(connection, model.id, first, last))
     if not parts:
         return None
     values = np.concatenate([columns_by_name(part.values, part.tags, tags) for part in parts])
@@ -78,11 +81,11 @@ def recent_rows(service: Service, view: ModelView, count: int = _RECENT_ROWS + R
     offsets = None if newest.offsets is None else columns_by_name(newest.offsets[None], newest.tags, tags, 0.0)[0]
     times = np.concatenate([part.places for part in parts]) if model.stats.timestamped else None
     rows = Rows(parts[0].first, tags, values, times, np.concatenate([part.status for part in parts]), offsets)
-    return rows.between(max(0, len(rows) - count), len(rows))
+    return rows.between(max(0, first - rows.first), last + 1 - rows.first)
 
 
 def recent_inputs(engine: Engine, predictor: Predictor, rows: Rows) -> Inputs:
-    inputs = engine.predict(predictor, (), rows).inputs
+    inputs = engine.inputs_for(predictor, rows)
     return take_inputs(inputs, np.flatnonzero(inputs.rows >= rows.first + len(rows) - _RECENT_ROWS))
 
 

@@ -172,7 +172,7 @@ def _mode(view: ModelView, own: Lanes) -> str:
         "warming_up": not model.version or (model.stats.adopted_results is not None and not model.stats.rebuild),
         "not_running": not model.stats.running,
         "rebuilding": own.rebuilding or model.stats.rebuild is not None,
-        "approval": model.settings.approval,
+        "approval": bool(model.settings.approval),
         "label_free": label_free is not None and label_free["source"] != "supervised",
     }
     return next((mode for mode, holds in modes.items() if holds), "adapting")

@@ -43,6 +43,8 @@ class Learner(TypedDict):
 class Inheritance(TypedDict):
     examples: NotRequired[LabelledRows]
     learners: tuple[Learner, ...]
+    arrivals: NotRequired[dict[str, "Inheritance"]]
+    """What the lanes that came from files start from instead."""
 
 
 def inheritance_of(connection: Connection, model: Model) -> Inheritance:
@@ -51,8 +53,12 @@ def inheritance_of(connection: Connection, model: Model) -> Inheritance:
     return found
 
 
+def of_lane(inheritance: Inheritance, lane: Lane) -> Inheritance:
+    return inheritance.get("arrivals", {}).get(str(lane.arrival), inheritance)
+
+
 def bequeath(connection: Connection, model: Model, inheritance: Inheritance) -> None:
-    if inheritance["learners"] or "examples" in inheritance:
+    if inheritance["learners"] or inheritance.keys() & {"examples", "arrivals"}:
         models.save_inheritance(connection, model.id, codec.packed(snapshot.dumps(inheritance)))
         model.stats.inherits_through = max((each["position"] for each in inheritance["learners"]), default=0)
 
@@ -72,8 +78,10 @@ def first_state(engine: Engine, inheritance: Inheritance, most: int | None) -> E
     return state if state.learner is None else replace(state, learned=learned)
 
 
-def learners_ahead(connection: Connection, inheritance: Inheritance, engine: Engine, lane: Lane) -> list[Learner]:
-    """Those that a lane has yet to come to, and that still stand for its settings and labels."""
+def learners_ahead(
+    connection: Connection, inheritance: Inheritance, engine: Engine, lane: Lane, is_new: bool
+) -> list[Learner]:
+    """Those that a lane has yet to come to, and that still stand for it. It `is_new` if it has no state."""
 
     def stands(learner: Learner) -> bool:
         later = labels.revisions_in_log(connection, lane.model_id, learner["as_of"])
@@ -82,4 +90,4 @@ def learners_ahead(connection: Connection, inheritance: Inheritance, engine: Eng
         )
         return not revised and learning_settings(parse_config(learner["config"])) == learning_settings(engine.config)
 
-    return [each for each in inheritance["learners"] if each["position"] > lane.position and stands(each)]
+    return [each for each in inheritance["learners"] if (each["position"] or is_new) > lane.position and stands(each)]

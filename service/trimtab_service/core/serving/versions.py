@@ -80,6 +80,7 @@ def begin_rebuild(locked: LockedModel, served: Version, cause: str, chosen: bool
     locked.log.revise(NUDGE)
     model.stats.rebuild = Rebuild(cause=cause, chosen=chosen, answers=served.snapshot is not None)
     # The lane runs only if it is needed, which a freeze can still bring about.
+    champion = Lanes.of(locked.connection, model.id).champion
     lane = Lane(
         id=0,
         model_id=model.id,
@@ -88,6 +89,8 @@ def begin_rebuild(locked: LockedModel, served: Version, cause: str, chosen: bool
         position=0,
         replay_until=served.stands_through,
         revised_through=model.head,
+        arrival=champion.arrival,
+        learns_after=champion.learns_after,
     )
     lanes.add(locked.connection, lane)
 

@@ -7,10 +7,9 @@ from pydantic import TypeAdapter
 
 from trimtab.base import snapshot
 from trimtab.base.config import ModelConfig
-from trimtab.base.errors import ConfigError, Warnings
+from trimtab.base.errors import Warnings
 from trimtab.base.readings import Table
 from trimtab.base.snapshot import LEARNED_FORMAT
-from trimtab.engine.assembly import resolve
 from trimtab.feed.intake import take_in
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.log.journal import Actor
@@ -20,7 +19,7 @@ from trimtab_service.core.service import Service
 from trimtab_service.core.serving import engines
 from trimtab_service.core.serving.inheritance import inheritance_of, inherited_rows
 from trimtab_service.core.serving.versions import serve
-from trimtab_service.core.transfer.package import Contents, Facts, Header, contents_of, header_of, unusable
+from trimtab_service.core.transfer.package import Contents, Facts, Header, contents_of, opened, unusable
 from trimtab_service.core.upgrade.converting import IMPORTED_CHECKPOINT
 from trimtab_service.core.upgrade.starting import start_again, start_upgrade
 from trimtab_service.storage import feeds, labels, lanes, models, snapshots
@@ -34,31 +33,22 @@ from trimtab_service.storage.stats import FeedStats, ModelStats, Plan
 
 
 def check_readable(file: bytes) -> None:
-    header, _, stored = _opened(file)
+    header, _, stored = opened(file)
     try:
         contents_of(stored)
     except Exception as error:
         raise unusable(header, error) from None
 
 
-def _opened(file: bytes) -> tuple[Header, ModelConfig, bytes]:
-    header, stored = header_of(file)
-    try:
-        config = resolve({**header.config, "feed": None})
-    except ConfigError as error:
-        raise unusable(header, error) from None
-    return header, config, stored
-
-
 def import_model(service: Service, name: str, file: bytes, actor: Actor) -> str:
-    header, config, stored = _opened(file)
+    header, config, stored = opened(file)
     taken = ConflictError(f"There is already a model called {name!r}. Choose another name.")
     try:
         with service.db.write(long=True) as connection:
             if models.by_name(connection, name) is not None:
                 raise taken
             locked = _add(service, connection, name, config, header, stored)
-            message = f"Imported version {header.version} of {header.model!r}, as exported at {header.exported_at}."
+            message = f"Imported {header.origin}."
             if locked.model.readings_wait:
                 message += " It is being rebuilt from the labelled rows in the file."
             locked.journal.audit(actor, "import", message)

@@ -14,8 +14,10 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 from typing_extensions import TypedDict
 
 from trimtab.base import snapshot
-from trimtab.base.errors import InputError, LimitError
+from trimtab.base.config import ModelConfig
+from trimtab.base.errors import ConfigError, InputError, LimitError
 from trimtab.base.snapshot import Plain
+from trimtab.engine.assembly import resolve
 from trimtab_service.storage import records
 from trimtab_service.storage.stats import FeedStats, ModelStats, Plan
 
@@ -38,6 +40,10 @@ class Header(BaseModel):
     """The state names labels by their places in the log, so the new log goes on from here."""
     learned: Count
     category_names: Annotated[dict[str, str], Field(max_length=1000)]
+
+    @property
+    def origin(self) -> str:
+        return f"version {self.version} of {self.model!r}, as exported at {self.exported_at}"
 
 
 @dataclass(kw_only=True)
@@ -104,6 +110,15 @@ def header_of(file: bytes) -> tuple[Header, bytes]:
         return Header.model_validate_json(line), stored
     except ValidationError:
         raise InputError("The file is damaged: its header cannot be read.") from None
+
+
+def opened(file: bytes) -> tuple[Header, ModelConfig, bytes]:
+    header, stored = header_of(file)
+    try:
+        config = resolve({**header.config, "feed": None})
+    except ConfigError as error:
+        raise unusable(header, error) from None
+    return header, config, stored
 
 
 def contents_of(stored: bytes) -> Contents:

@@ -1,11 +1,10 @@
 // Requests to the service. Addresses are relative, so the dashboard also works under a proxy's path.
 
-const ROLES = ["read", "write", "admin"];
 const PATIENCE = 90_000;
 const [BUSY, ATTEMPTS, PAUSE] = [[429, 503], 30, 1000];
 
-export const session = { key: null, role: null, models: null, feeds: null };
-export const may = (role) => ROLES.indexOf(session.role) >= ROLES.indexOf(role);
+export const session = { key: null, role: null, person: false, may: [], models: null, feeds: null };
+export const may = (role) => session.may.includes(role);
 export const seesFeed = (name) => session.feeds?.includes(name) ?? true;
 /** A key with limits can make a model only on a feed of its own. */
 export const mayCreate = (feed) => may("admin") && (feed ? seesFeed(feed) : !session.models);

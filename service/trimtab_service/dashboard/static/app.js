@@ -8,7 +8,7 @@ import { fleetPage } from "./fleet.js";
 import { resumeLoads } from "./history-load.js";
 import { modelPage } from "./model.js";
 import { newModelPage } from "./new-model.js";
-import { signInPage } from "./sign-in.js";
+import { showOwnKey, signInPage } from "./sign-in.js";
 import { themePicker } from "./theme.js";
 import { banner, button, loading } from "./widgets.js";
 
@@ -32,20 +32,21 @@ function route() {
 }
 
 function open(section, name, signal) {
-  if (!session.role) return signInPage(main, enter);
+  if (!session.role) return signInPage(main, enter, session);
   if (section === "models" && name) return modelPage(main, name, signal);
   if (section === "feeds") return name ? feedPage(main, name, signal) : feedsPage(main, signal);
   if (section === "deleted") return name ? deletedAuditPage(main, name, signal) : deletedPage(main, signal);
   return section === "new" && mayCreate(name) ? newModelPage(main, name, signal) : fleetPage(main, signal);
 }
 
-function enter({ key = null, role = null, models = null, feeds = null }) {
-  Object.assign(session, { key, role, models, feeds });
+function enter({ key = null, role = null, may = [], models = null, feeds = null, person, provider, refusal }) {
+  Object.assign(session, { key, role, may, models, feeds, person, provider, refusal });
   document.querySelector("[href='#/feeds']").hidden = feeds?.length === 0;
-  const signOut = () => request("DELETE", "dashboard/session").then(() => enter({}), showFailure);
+  const signOut = () => request("DELETE", "dashboard/session").then(start, showFailure);
+  const ownKey = person ? [button("Key for commands", () => showOwnKey().catch(showFailure))] : [];
   document
     .querySelector("#tools")
-    .replaceChildren(...(key ? [h("span.note", `${key} (${role})`), button("Sign out", signOut)] : []), themePicker());
+    .replaceChildren(...(key ? [h("span.note", `${key} (${role})`), ...ownKey, button("Sign out", signOut)] : []), themePicker());
   route();
   if (mayCreate()) resumeLoads();
 }
@@ -62,5 +63,8 @@ function start() {
 }
 
 addEventListener("hashchange", route);
-addEventListener("signedout", () => enter({}));
+addEventListener("signedout", () => {
+  session.role = null;
+  get("dashboard/session").then(enter, showFailure);
+});
 start();

@@ -3,17 +3,24 @@
 import { may, mayCreate, modelPath, request } from "./api.js";
 import { askForChange } from "./change.js";
 import { h } from "./dom.js";
+import { ZONE } from "./format.js";
 import { banner, button, card, field, note, submit, withCode } from "./widgets.js";
 
 function reportForm(model) {
   const { timestamped } = model.status.feed;
   const bound = (name) => h("input", { name, ...(timestamped ? { type: "date" } : { type: "number", min: 0 }) });
+  const problem = h("div", { role: "alert" });
   const onsubmit = (event) => {
     event.preventDefault();
     const { start, end } = Object.fromEntries(new FormData(event.target));
+    if (start && end && (timestamped ? start > end : +start > +end))
+      return problem.replaceChildren(banner("warning", "The period ends before it starts."));
+    problem.replaceChildren();
+    const instant = (day, time) => (timestamped ? new Date(`${day}T${time}`).toISOString() : day);
     const query = new URLSearchParams({
-      ...(start && { start }),
-      ...(end && { end: timestamped ? `${end}T23:59:59.999999` : end }),
+      ...(start && { start: instant(start, "00:00") }),
+      ...(end && { end: instant(end, "23:59:59.999") }),
+      zone: ZONE,
     });
     window.open(`${modelPath(model.name, "/report")}?${query}`, "_blank", "noopener");
   };
@@ -25,6 +32,7 @@ function reportForm(model) {
       field(timestamped ? "First day" : "First row", bound("start")),
       field(timestamped ? "Last day" : "Last row", bound("end")),
     ),
+    problem,
     h("div.actions", submit("Open the report")),
   );
 }
@@ -70,10 +78,11 @@ async function askToImport() {
     fields: [
       field("Exported file", h("input", { name: "file", type: "file", accept: ".trimtab", required: true })),
       field("Name of the new model", h("input", { name: "name", required: true, maxlength: 128 })),
+      field("Shared feed to join", h("input", { name: "feed", maxlength: 128 }), "Leave it empty for readings of its own."),
     ],
-    act: ({ file, name, reason, who }) => {
+    act: ({ file, name, feed, reason, who }) => {
       created = name;
-      return request("POST", modelPath(name, "/import"), { query: { reason, who }, body: file });
+      return request("POST", modelPath(name, "/import"), { query: { feed: feed || null, reason, who }, body: file });
     },
     done: "The model is imported.",
   });
@@ -81,3 +90,15 @@ async function askToImport() {
 }
 
 export const importButton = () => mayCreate() && button("Import a model", askToImport);
+
+export const importChallengerButton = (model) =>
+  model.action("Import a challenger", {
+    title: "Import a challenger",
+    fields: () => [
+      field("Exported file", h("input", { name: "file", type: "file", accept: ".trimtab", required: true })),
+      field("Name of the challenger", h("input", { name: "name", required: true, maxlength: 128 })),
+    ],
+    effect: "It starts from what the exported model had learned, and runs in shadow.",
+    act: ({ file, name, reason, who }) =>
+      request("POST", modelPath(model.name, "/import"), { query: { challenger: name, reason, who }, body: file }),
+  });

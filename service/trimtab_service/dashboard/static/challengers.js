@@ -1,6 +1,7 @@
 // The challengers tab: other settings that run in shadow, beside the champion on the same labels.
 
 import { may } from "./api.js";
+import { importChallengerButton } from "./carry.js";
 import { fill, h } from "./dom.js";
 import { count, counted } from "./format.js";
 import { score, scoreName } from "./health.js";
@@ -31,7 +32,7 @@ export function challengersTab(element, model) {
       element,
       h(
         "section.card",
-        h("div.heading", h("div", h("h2", "Challengers"), about), addButton(model)),
+        h("div.heading", h("div", h("h2", "Challengers"), about), h("div.actions", importChallengerButton(model), addButton(model))),
         challengers.length ? challengerTable(challengers, model) : empty("There are no challengers."),
       ),
     );

@@ -1,5 +1,6 @@
 // The dialog through which every change goes: what will happen, who asks, and why.
 
+import { session } from "./api.js";
 import { fill, h } from "./dom.js";
 import { inLocalTime } from "./format.js";
 import { followPlan } from "./plan.js";
@@ -14,7 +15,7 @@ export function auditFields() {
   const who = h("input", { name: "who", required: true, maxlength: 100, autocomplete: "off" });
   const reason = h("input", { name: "reason", required: true, maxlength: 1000, autocomplete: "off" });
   who.pattern = reason.pattern = ".*\\S.*";
-  return [field("Reason", reason, "Kept in the audit log."), field("Your name", who)];
+  return [field("Reason", reason, "Kept in the audit log."), !session.person && field("Your name", who)];
 }
 
 /**

@@ -89,6 +89,7 @@ function equationCards(equation, config, feed) {
         local && " They hold only near the present readings.",
       ),
       h("div.tall", table("Gains", gainColumns, Object.keys(gains))),
+      formula && Object.keys(equation.derived).length > 0 && effectsTable(equation),
       deadTimeNote(equation.dead_time_rows, 1000 * feed.spacing_seconds, config),
     ),
     formula &&
@@ -103,6 +104,19 @@ function equationCards(equation, config, feed) {
         offsets.length > 0 && table("Grade offsets", offsetColumns, offsets),
       ),
   );
+}
+
+/** A tag that a derived input is made of also acts through that input. */
+function effectsTable({ effects, at }) {
+  const columns = [
+    { title: "Tag", cell: (tag) => tag },
+    { title: "Whole effect", numeric: true, cell: (tag) => number(effects[tag]) },
+    { title: "Near", numeric: true, cell: (tag) => reading(at[tag]) },
+  ];
+  return [
+    note("A tag also acts through the derived inputs that are made of it. This is what moving it does in all."),
+    h("div.tall", table("Effects of tags", columns, Object.keys(effects))),
+  ];
 }
 
 /** The bias and one gain at a time, since gains differ in their units. */

@@ -99,7 +99,7 @@ export async function feedingGuide(status) {
   const scope = config.feed ? `--feed ${config.feed}` : `--model ${name}`;
   const making = [
     "Or set TRIMTAB_API_KEY. Make one with ",
-    h("code", `trimtab keys create collector --role write ${scope}`),
+    h("code", `trimtab keys create collector --role send ${scope}`),
   ];
   return h(
     "div.stack",

@@ -22,6 +22,8 @@ export function number(value, digits = 4) {
   return size >= 10 ** (digits - 1) - 0.5 ? count(value) : size ? value.toPrecision(digits) : "0";
 }
 
+export const signed = (change) => (change > 0 ? "+" : "") + number(change, 3);
+
 /** A prediction and its bounds to the same decimals, and enough of them to tell the bounds apart. */
 export function estimate(value, lower, upper) {
   const size = Math.max(Math.abs(value), Math.abs(lower), Math.abs(upper));

@@ -20,6 +20,7 @@ import { follow } from "./stream.js";
 import { validationTab } from "./validation-tab.js";
 import { versionsTab } from "./versions.js";
 import { attentionBanner, warningsTab } from "./warnings.js";
+import { whatIfTab } from "./what-if-tab.js";
 import { banner, button, loading, note, progress } from "./widgets.js";
 
 const IDLE = 5000;
@@ -29,6 +30,7 @@ const TABS = new Map([
   ["warnings", ["Warnings", warningsTab]],
   ["labels", ["Labels", labelsTab]],
   ["validation", ["Validation", validationTab]],
+  ["what-if", ["What if", whatIfTab]],
   ["equation", ["Equation", equationTab]],
   ["sampling", ["Sampling", fewerSamplesTab]],
   ["versions", ["Versions", versionsTab]],

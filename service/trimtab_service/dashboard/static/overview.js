@@ -5,37 +5,50 @@ import { fill, h } from "./dom.js";
 import { tagScores } from "./drift.js";
 import { excludeButton } from "./exclusions.js";
 import { connectTab } from "./feeding.js";
+import { stepsOf, whatComesNext } from "./forecast.js";
 import { number, percent } from "./format.js";
+import { isRegression } from "./health.js";
+import { Movement } from "./movement.js";
 import { plotlyLoaded } from "./plot.js";
 import { Range, asQuery } from "./range.js";
 import { TagTrends } from "./tag-trends.js";
 import { Trends } from "./trends.js";
 import { statusInWords } from "./verdicts.js";
-import { banner, bars, empty, flagged, note } from "./widgets.js";
+import { banner, bars, button, empty, flagged, note } from "./widgets.js";
 
 const EXPLAIN_EVERY = 30_000;
 const MOST_DRIVERS = 6;
 
 export function overviewTab(element, model, signal) {
-  const range = new Range(() => {
+  const range = new Range(model.name, () => {
     showControls();
     model.refresh();
   });
   const toolbar = h("div.toolbar");
-  const showControls = () => fill(toolbar, range.controls(), excludeButton(model, range.view));
+  const showControls = () => fill(toolbar, range.controls(), why(), excludeButton(model, range.view));
+  const why = () =>
+    model.status.version > 0 &&
+    button("Why did it move?", () => {
+      movement.open();
+      range.hold();
+    });
   const showGuide = connectTab(element, model, signal, "No readings yet");
-  const onZoom = (start, end) => range.zoom(start, end);
+  const onZoom = (start, end) => {
+    if (model.status.version) movement.open();
+    range.zoom(start, end);
+  };
+  const movement = new Movement(model, signal, onZoom);
   const replacedTags = new TagTrends(signal, onZoom);
   let trends = null;
   let explained = { at: -Infinity };
 
-  async function explain({ version, config, feed }) {
+  async function explain({ version, config, feed }, next) {
     // An explanation takes many predictions, so it is not asked for at every update.
-    if (explained.reply?.version && Date.now() - explained.at < EXPLAIN_EVERY) return;
-    if (version || !explained.reply)
+    const isFresh = explained.reply?.version && Date.now() - explained.at < EXPLAIN_EVERY;
+    if (!isFresh && (version || !explained.reply))
       explained = { at: Date.now(), reply: await model.get("/explanation", { limit: MOST_DRIVERS }) };
     const deadTime = version > 0 && deadTimeNote(explained.reply.dead_time_rows, 1000 * feed.spacing_seconds, config);
-    trends.aside.prediction([drivers(explained.reply), deadTime]);
+    trends.aside.prediction([next && whatComesNext(next, config, feed.spacing_seconds), drivers(explained.reply), deadTime]);
   }
 
   return async () => {
@@ -45,22 +58,31 @@ export function overviewTab(element, model, signal) {
     range.cover(...[first, last].map((at) => (timestamped ? Date.parse(at) : at)), timestamped, status.counts.rows);
     const { view } = range;
     const asked = ["/series", "/tag-trends"].map((path) => model.get(path, asQuery(view)));
-    const [series, replaced] = await Promise.all([...asked, plotlyLoaded()]);
+    const [series, replaced, next] = await Promise.all([...asked, forecastOf(model, range.isLive), plotlyLoaded()]);
     if (signal.aborted) return;
     if (!trends) {
       const stepsIn = async (within) => (await model.get("/series", asQuery(within))).steps;
       trends = new Trends(status.config, signal, { stepsIn, onZoom });
       trends.aside.warnings(replacedTags.element);
+      trends.element.firstChild.after(movement.element);
       element.replaceChildren(toolbar, trends.element);
     }
     showControls();
     trends.aside.drift("Tags now", tagsNow(status));
     trends.aside.risk();
     if (status.label_free) trends.aside.source(whoAnswers(status.label_free));
-    trends.show(series, view, status.exclusions);
-    replacedTags.show(replaced.tags, view);
-    await explain(status);
+    const steps = next ? stepsOf(next) : [];
+    const wide = { ...view, end: steps.at(-1)?.x ?? view.end };
+    trends.show(series, wide, status.exclusions, steps);
+    replacedTags.show(replaced.tags, wide);
+    if (range.isLive) movement.close();
+    await Promise.all([explain(status, next), movement.show(view)]);
   };
+}
+
+function forecastOf(model, isLive) {
+  if (!isLive || !model.status.version || !isRegression(model.status.config)) return null;
+  return model.get("/forecast").catch((error) => ([409, 503].includes(error.status) ? null : Promise.reject(error)));
 }
 
 /** A dead tag has no reading to be at odds with the others, so its score would say that it is well. */

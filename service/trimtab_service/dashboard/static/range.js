@@ -7,15 +7,28 @@ import { button, note } from "./widgets.js";
 const TIMES = { "1 h": HOUR, "8 h": 8 * HOUR, Day: DAY, Week: 7 * DAY, Month: 30 * DAY, Year: 365 * DAY };
 const ROWS = Object.fromEntries([200, 1000, 10_000, 100_000].map((rows) => [`${count(rows)} rows`, rows]));
 const ROWS_AT_FIRST = 3000;
+// By model, so that a span is still there after a look at another tab or page.
+const chosen = new Map();
 
 export class Range {
   #length = null;
   #end = null;
   #liveLength = null;
+  #name;
   #onChange;
 
-  constructor(onChange) {
-    this.#onChange = onChange;
+  constructor(name, onChange) {
+    [this.#name, this.#onChange] = [name, onChange];
+    [this.#length, this.#end, this.#liveLength] = chosen.get(name) ?? [null, null, null];
+  }
+
+  get isLive() {
+    return this.#end === null;
+  }
+
+  /** Stop following the newest row. */
+  hold() {
+    this.#set(this.#length, this.view.end);
   }
 
   /** The data that there is. */
@@ -42,6 +55,7 @@ export class Range {
   #set(length, end) {
     if (this.#end === null) this.#liveLength = this.#length;
     [this.#length, this.#end] = [length, end];
+    chosen.set(this.#name, [length, end, this.#liveLength]);
     this.#onChange();
   }
 
@@ -67,8 +81,8 @@ export class Range {
   controls() {
     const { start, end, timestamped } = this.view;
     const choice = ([text, length]) =>
-      button(text, () => this.#set(length, null), {
-        "aria-pressed": String(this.#end === null && length === this.#length),
+      button(text, () => this.#set(length, length === Infinity ? null : this.#end), {
+        "aria-pressed": String(Math.abs(length - this.#length) <= 1 || length === this.#length),
       });
     return [
       h("div.segments", { role: "group", "aria-label": "Range" }, Object.entries(this.choices).map(choice)),

@@ -3,6 +3,7 @@
 import { classesFigure } from "./classes.js";
 import { fill, h } from "./dom.js";
 import { driftFigure, eventList, movementFigure } from "./drift.js";
+import { withForecast } from "./forecast.js";
 import { span } from "./format.js";
 import { isRegression } from "./health.js";
 import { withInterventions } from "./interventions.js";
@@ -53,7 +54,7 @@ export class Trends {
     };
   }
 
-  show(series, view, exclusions = []) {
+  show(series, view, exclusions = [], forecast = []) {
     const [config, rows] = [this.#config, this.#rows];
     const events = (kind) =>
       series.events.filter((event) => event.kind === kind && event.time >= view.start && event.time <= view.end);
@@ -62,7 +63,7 @@ export class Trends {
     this.#shown = { series, view };
     fill(rows.error.aside, scoreSummary(series, config));
     fill(rows.drift.below, eventList(events("alarm"), "Drift that started or ended in this range", view.timestamped));
-    const judged = (colours) => withVerdicts(main(colours), series, view, config, colours);
+    const judged = (colours) => withVerdicts(withForecast(main(colours), forecast, view, config, colours), series, view, config, colours);
     rows.prediction.plot.show((colours) => withInterventions(judged(colours), series, view, exclusions, colours), view);
     rows.risk?.plot.show((colours) => riskFigure(series, view, colours), view);
     rows.error.plot.show((colours) => errorFigure(series, view, config, colours), view);

@@ -41,7 +41,9 @@ function approvalCard(model, proposal) {
     title: config.approval ? "Stop requiring approval" : "Require approval of new versions",
     change: (query) => ["PUT", "", { query, body: { ...config, approval: !config.approval } }],
   });
-  const state = config.approval
+  const state = config.approval === "gains" && !proposal
+    ? "The bias follows the lab. New gains wait for approval."
+    : config.approval
     ? "Adapted versions wait until someone approves them."
     : "Adapted versions are served without approval.";
   return h(

@@ -31,7 +31,7 @@ export function handling({ acknowledged, shelved }) {
 function actions({ key, message, acknowledged, shelved }, model) {
   const ask = (text, route, dialog) =>
     model.action(text, {
-      role: "write",
+      role: "operate",
       title: `${text}: ${message}`,
       label: `${text}: ${message}`,
       change: (body) => ["POST", `/warnings/${route}`, { body: { ...body, key } }],
