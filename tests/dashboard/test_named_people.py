@@ -23,15 +23,18 @@ from tests.support.servers import eventually, free_port
 def site(postgres, tmp_path_factory):
     folder, provider, port = tmp_path_factory.mktemp("people"), Provider(), free_port()
     url, storage = f"https://127.0.0.1:{port}", {"database_url": postgres.new_url()}
-    with provider.running(folder, url), Server(**storage, **provider.settings) as server:
-        with behind_nginx(folder, server.url, {"127.0.0.1": port}):
-            server.http.headers["Authorization"] = f"Bearer {provider.token('engineer')}"
-            model, (rows, labels) = Remote(server, {"task": "regression"}, "c4"), plant(140)
-            model.teach(rows[:100], labels[:100])
-            model.predict([row | {"b": 0} for row in rows[100:]])
-            ok(model.post("/labels", {"rows": [{"timestamp": minute(120), "value": 20, "status": "Preliminary"}]}))
-            model.settle()
-            yield SimpleNamespace(url=url, server=server, provider=provider, model=model, storage=storage)
+    with (
+        provider.running(folder, url),
+        Server(**storage, **provider.settings) as server,
+        behind_nginx(folder, server.url, {"127.0.0.1": port}),
+    ):
+        server.http.headers["Authorization"] = f"Bearer {provider.token('engineer')}"
+        model, (rows, labels) = Remote(server, {"task": "regression"}, "c4"), plant(140)
+        model.teach(rows[:100], labels[:100])
+        model.predict([row | {"b": 0} for row in rows[100:]])
+        ok(model.post("/labels", {"rows": [{"timestamp": minute(120), "value": 20, "status": "Preliminary"}]}))
+        model.settle()
+        yield SimpleNamespace(url=url, server=server, provider=provider, model=model, storage=storage)
 
 
 @pytest.fixture

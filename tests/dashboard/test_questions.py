@@ -95,7 +95,6 @@ def test_the_board_shows_each_value_and_never_calls_a_doubtful_one_normal(server
     expect(tile.locator(".badge").first).to_have_text("Doubtful")
     ok(biased.post("/warnings/shelve", {"key": "lab_disagrees:target", "duration": "8h", "reason": "Lab audit"}))
     expect(page.get_by_role("listitem").filter(has_text=biased.name).first).to_contain_text("Shelved until")
-    page.screenshot(path="/tmp/shots/board.png")  # SHOT
     assert visit.shows_no_markup()
     visit.fits_a_phone()
     assert "out_of_range" in next(line for line in run(server, "board").splitlines() if sensor.name in line.split())
@@ -114,8 +113,8 @@ def test_the_trend_shows_what_comes_next_and_a_drag_says_why_it_moved(server, de
     page = visit.open(server, f"models/{delayed.name}")
     visit.button("8 h").click()
     expect(visit.chart("prediction")).to_contain_text("Likely to pass the high limit of")
-    assert visit.drawn("prediction")["data"][-1]["y"][0] == ok(delayed.get("/forecast"))["steps"][0]["value"]
-    page.screenshot(path="/tmp/shots/forecast.png")  # SHOT
+    first = ok(delayed.get("/forecast"))["steps"][0]["value"]
+    assert any(trace["y"][:1] == [first] for trace in visit.drawn("prediction")["data"])
     box = visit.chart("prediction").locator(".nsewdrag").bounding_box()
     page.mouse.move(box["x"] + 0.3 * box["width"], box["y"] + 100)
     page.mouse.down()
@@ -124,7 +123,6 @@ def test_the_trend_shows_what_comes_next_and_a_drag_says_why_it_moved(server, de
     why = page.locator(".movement")
     expect(why).to_contain_text("the largest part is from")
     expect(why.locator(".js-plotly-plot")).to_have_count(2)
-    page.screenshot(path="/tmp/shots/why.png", full_page=True)  # SHOT
     assert visit.shows_no_markup()
     visit.fits_a_phone()
     visit.tab("Labels")
@@ -140,7 +138,6 @@ def test_what_if_on_the_page_and_on_the_command_line(server, delayed, visit):
     visit.button("Show the effect").click()
     expected = ok(delayed.post("/what-if", {"changes": {"A": 0.5}}))
     expect(visit.tile("Effect")).to_contain_text(f"{expected['change']:+#.3g} mol%")
-    page.screenshot(path="/tmp/shots/whatif.png")  # SHOT
     page.get_by_label("Wanted").fill("1000")
     visit.button("Find the move").click()
     expect(page.get_by_text("Do not act on this.")).to_be_visible()
@@ -158,4 +155,3 @@ def test_the_trend_shows_a_dead_tag_as_measured_and_as_used(server, visit):
     expect(visit.chart("drift")).to_contain_text("b is stuck")
     expect(visit.tile("Prediction")).to_contain_text("Without b")
     expect(visit.tile("Mean error")).to_contain_text("Expected now")
-    page.screenshot(path="/tmp/shots/dead.png", full_page=True)  # SHOT

@@ -49,4 +49,4 @@ def test_a_life(life):
         assert written == [(issued[time]["value"], issued[time]["status"]) for time in rows]
 
     beside_the_victim, alone = ([life.issued[name][time]["value"] for time in rows] for name in ("q", "alone"))
-    assert beside_the_victim == pytest.approx(alone, rel=1e-6)
+    np.testing.assert_allclose(np.array(beside_the_victim, float), np.array(alone, float), rtol=1e-6)

@@ -49,7 +49,9 @@ def test_with_all_gains_given_it_answers_from_the_first_result(service):
 def test_of_many_tags_it_chooses_few(service):
     idle = np.random.default_rng(1).normal(size=(110, 40)).tolist()
     model = Bench(service, STEADY)
-    model.teach([row | dict(zip(map(str, range(40)), more)) for row, more in zip(ROWS, idle)], FLAT[:110], size=10)
+    model.teach(
+        [ROWS[at] | {f"T{tag}": x for tag, x in enumerate(more)} for at, more in enumerate(idle)], FLAT[:110], size=10
+    )
     chosen = {tag for tag, gain in equation(service, model.name).gains.items() if gain}
     assert ({"a", "b", "c"} <= chosen, len(chosen) <= 5) == (True, True)
 

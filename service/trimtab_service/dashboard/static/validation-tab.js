@@ -15,7 +15,7 @@ const VERDICTS = {
 };
 
 export function validationTab(element, model, signal) {
-  const range = new Range(() => model.refresh());
+  const range = new Range(`validation of ${model.name}`, () => model.refresh());
   const [toolbar, summary, charts] = [h("div.toolbar"), h("div.stack"), h("div.card")];
   let plots = null;
   return async () => {
