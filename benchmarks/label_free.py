@@ -78,6 +78,24 @@ def guard() -> None:
         print_table(f"{kind}, first 500 rows labelled: accuracy %, and points gained", header, lines)
 
 
+def ok_rows() -> None:
+    """On every stream above: how right the default's `ok` rows are, beside the better of holding and following."""
+    made = FIXED | MOVING | UNDECIDABLE
+    cases = [
+        *((name, data_set(f"unlabelled/{name}"), 200) for name in STREAMS),
+        *((name, data_set(f"classification/{name}"), 500) for name in REAL),
+        *((name, stream(np.random.default_rng(7)), 500) for name, stream in made.items()),
+    ]
+    lines = []
+    for name, data, first in cases:
+        default, *others = (run(data, first, one) for one in ({}, {"mode": "off"}, {"mode": "always"}))
+        ok = default.scored & (default.statuses == "ok")
+        right, best = 100 * np.mean(default.predicted[ok] == default.truth[ok]), max(map(accuracy, others))
+        lines.append((right - best, name, f"{100 * ok[default.scored].mean():.0f}", f"{right:.1f}", f"{best:.1f}"))
+    title = f"The ten worst of {len(lines)} streams, of which {sum(line[0] < -3 for line in lines)} are 3 points short"
+    print_table(title, ["Stream", "ok, %", "Right of those", "The better"], [line[1:] for line in sorted(lines)[:10]])
+
+
 def pointwise() -> None:
     data = data_set("unlabelled/2CDT")
     variants: list[dict[str, Any]] = [{"mode": "off"}, {"mode": "always", "method": "pointwise", "patience": 0}]
@@ -131,7 +149,10 @@ def speed() -> None:
     print_table("The tracker's state", ["Rows", "Bytes"], ([f"{rows:,}", f"{size:,}"] for rows, size in sizes.items()))
 
 
-PARTS = {part.__name__: part for part in (streams, real, guard, pointwise, one_step, table_2, speed, sensors, overhead)}
+PARTS = {
+    part.__name__: part
+    for part in (streams, real, guard, ok_rows, pointwise, one_step, table_2, speed, sensors, overhead)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -13,16 +13,29 @@ import pytest
 from pydantic import BaseModel
 
 from tests.support.data import data_frame
+from tests.support.people import Provider, key_of
 from tests.support.processes import Server, environment
 from tests.support.servers import program
 from trimtab.base.config import ModelConfig
 from trimtab.engine.assembly import resolve
+from trimtab_service.client import Client
 from trimtab_service.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # In this order they make one session with a running service.
-WITH_SERVICE = ["quick-start.md", "feeds.md", "change-control.md", "apply.md", "api.md", "operations.md", "security.md"]
+WITH_SERVICE = [
+    "quick-start.md",
+    "why.md",
+    "forecast.md",
+    "what-if.md",
+    "feeds.md",
+    "change-control.md",
+    "apply.md",
+    "api.md",
+    "operations.md",
+    "security.md",
+]
 
 
 def blocks(page, *languages):
@@ -83,6 +96,44 @@ def test_the_quick_start_runs_on_a_real_column(tmp_path):
     assert "Results scored: 80 of 100." in printed
     assert "butane has 1,200 rows and 100 labels" in printed
     assert '{"accepted":1,"warnings":[]}' in printed
+
+
+def test_the_guide_takes_a_unit_to_production_under_peoples_names(tmp_path):
+    guide, provider, random = ROOT / "docs/test-to-production.md", Provider(), np.random.default_rng(0)
+    times, x = (
+        np.datetime64("2025-03-01T00:00") + np.arange(600) * np.timedelta64(10, "m"),
+        random.normal(size=(2, 600)),
+    )
+    pl.DataFrame({"Time": times.astype(str), "TI104": x[0], "FC017": x[1]}).write_csv(tmp_path / "export.csv")
+    truth = {"C4": 3 + x[0] - x[1], "C5": 1 + 0.08 * x[0]}
+    lab = [
+        f"S{row},{times[row]},{name},{y[row] + random.normal(0, 0.01):.3f}"
+        for row in range(0, 600, 12)
+        for name, y in truth.items()
+    ]
+    (tmp_path / "lab.csv").write_text("\n".join(["Sample ID,Sampled At,Analysis,Result", *lab]))
+    (tmp_path / "unit.toml").write_text(blocks(guide, "toml")[0][1])
+    program("git")
+    with (
+        Server(data_dir=tmp_path / "test") as test,
+        Server(data_dir=tmp_path / "production", **provider.settings) as production,
+        provider.running(tmp_path, production.url),
+    ):
+        engineer, approver = (key_of(production.url, login) for login in ("engineer", "approver"))
+        start = "git init -q; git config user.name Engineer; git config user.email engineer@plant.example\n"
+        start += f"TEST={test.url} PRODUCTION={production.url} ENGINEER_KEY={engineer} APPROVER_KEY={approver}\n"
+        printed = run([program("bash"), "-ec", start + "".join(code for _, code in blocks(guide, "sh"))], tmp_path)
+        with Client(production.url, key=approver) as client:
+            audit, equation = (client.request("GET", "c5", path) for path in ("/audit", "/equation"))
+    assert "version 1 goes on serving as it is until you approve" in printed
+    steps = [(entry["action"], entry["who"]) for entry in audit["audit"] if entry["who"]]
+    assert steps == [
+        ("import", "engineer"),
+        ("configure", "engineer"),
+        ("configure", "engineer"),
+        ("promote", "approver"),
+    ]
+    assert equation["gains"]["TI104"] == pytest.approx(0.05)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -110,6 +110,7 @@ def test_a_text_column_makes_a_classifier_and_a_poor_one_is_called_poor(server, 
     visit.button("Run the backtest").click()
     expect(page.locator("[data-setting=late_rows]")).to_contain_text("“a few” is not a whole number")
     page.get_by_label("How late results come, in rows").fill("0")
+    page.get_by_label("Algorithm").first.select_option("dwm")
     visit.button("Run the backtest").click()
     expect(page.get_by_text("This model is worse than using no model.")).to_have_count(2)
     visit.create("line")

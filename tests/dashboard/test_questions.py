@@ -150,7 +150,7 @@ def test_the_trend_shows_a_dead_tag_as_measured_and_as_used(server, visit):
     model, (rows, labels) = Remote(server, SENSOR), plant(340)
     model.teach(rows[:300], labels[:300], size=100)
     model.predict([row | {"b": 0} for row in rows[300:]])
-    page = visit.open(server, f"models/{model.name}")
+    visit.open(server, f"models/{model.name}")
     expect(visit.chart("prediction").locator(".tag-trends")).to_contain_text("Used in its place")
     expect(visit.chart("drift")).to_contain_text("b is stuck")
     expect(visit.tile("Prediction")).to_contain_text("Without b")

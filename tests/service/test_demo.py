@@ -19,7 +19,7 @@ def test_a_sensor_fails_is_named_once_and_clears_by_itself(tmp_path):
     told = []
     inbox = open_inbox(lambda title, message: title.endswith(SOFT_SENSOR) and told.append((title, message)))
     with Server(data_dir=tmp_path, notify=inbox) as server, Client(server.url) as client:
-        plant = Feeder(client, history_rows=750)
+        plant = Feeder(client, history_rows=1250)
 
         def after(rows):
             plant.send(rows)
@@ -27,11 +27,14 @@ def test_a_sensor_fails_is_named_once_and_clears_by_itself(tmp_path):
             return client.latest(SOFT_SENSOR), [item.get("tag") for item in attention if item["severity"] != "notice"]
 
         plant.load_history(lambda done, total: None)
+        assert client.validation(SOFT_SENSOR)["verdict"] == "pass"
+        assert len(client.forecast(SOFT_SENSOR)["steps"]) >= 30
+        assert client.what_if(SOFT_SENSOR, {"FC101 feed flow": 2})["change"] < 0
         before, warned_of = after(FAILURE.start)
         assert (before["status"], warned_of) == ("ok", [])
         latest, warned_of = after(len(FAILURE))
         assert (latest["without"], warned_of) == ([FAILING_TAG], [FAILING_TAG])
-        assert latest["value"] == pytest.approx(truth(750 + FAILURE.stop), abs=1)
+        assert latest["value"] == pytest.approx(truth(1250 + FAILURE.stop), abs=1)
         assert latest["upper"] - latest["lower"] > before["upper"] - before["lower"]
         eventually(lambda: told)
         after(50)

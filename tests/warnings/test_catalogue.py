@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from trimtab.base.rows import STATUS_NAMES, Status
 from trimtab.warnings.catalogue import CATALOGUE, Finding, Situation, standing
 
 MANUAL = (Path(__file__).parents[2] / "docs/warnings.md").read_text()
@@ -11,9 +12,14 @@ def test_nothing_stands_by_default():
     assert standing(Situation()) == []
 
 
-@pytest.mark.parametrize("code", sorted({kind.code for kind in CATALOGUE.values() if kind.severity != "notice"}))
+@pytest.mark.parametrize("code", sorted({kind.code for kind in CATALOGUE.values()}))
 def test_the_manual_explains_each_warning(code):
     assert f"`{code}`" in MANUAL
+
+
+@pytest.mark.parametrize("status", [status for status in Status if status != Status.EXCLUDED])
+def test_the_manual_explains_each_status_that_a_prediction_can_have(status):
+    assert f"`{STATUS_NAMES[status]}`" in MANUAL
 
 
 def test_a_users_text_is_quoted_as_it_is():

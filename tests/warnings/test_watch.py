@@ -98,6 +98,12 @@ def test_a_step_that_the_model_follows_is_told_from_a_stray_result(next_errors, 
     assert watch.stands("lab_disagrees") == warns
 
 
+def test_a_step_does_not_hide_in_intervals_that_an_upset_has_widened():
+    usual = np.random.default_rng(0).normal(0, 0.2, 60).tolist()
+    assert labs(usual)[1] == []
+    assert labs([*usual, 0.9, 0.8, 0.7, 0.6])[0].stands("lab_disagrees")
+
+
 def test_a_classifier_that_goes_wrong_is_warned_of():
     checks = [LabCheck("matched", "a", 10 * row, "b" if row % 10 == 9 or row > 60 else "a") for row in range(75)]
     config = ModelConfig(task="classification")

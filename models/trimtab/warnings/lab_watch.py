@@ -22,6 +22,10 @@ _MISS_SLACK = 0.25
 _AGREEING = 3
 _UNLEARNED = 5
 _HALF_WIDTHS_KEPT = 20
+_ERRORS_KEPT, _LEAST_ERRORS, _MEDIAN_ERRORS = 30, 15, 2.0
+"""A half-width counts as at most so many median errors, since one upset widens the intervals for weeks."""
+_NARROWEST = 0.4
+"""Of the usual half-width. Coarsely rounded results can have a median error of nearly 0."""
 _MISS_MEMORY = 50
 _STEP, _CONFIRMING, _CONFIRMING_A_HELD_ONE = 2.0, 1.5, 2.5
 """In usual half-widths."""
@@ -93,6 +97,8 @@ class LabWatch:
     miss_rate: float = 0.0
     compared: int = 0
     half_widths: tuple[float, ...] = ()
+    errors: tuple[float, ...] = ()
+    """The sizes of the last few."""
     agreeing: int = 0
     disagrees: str | None = None
     """Which way."""
@@ -115,9 +121,10 @@ class LabWatch:
         if check.value is None or check.predicted is None or check.doubtful or check.outcome not in (*_TAKEN, "held"):
             return replace(self, pace=pace, unlearned=unlearned)
 
-        high, low, half_widths, step = self.high, self.low, self.half_widths, None
+        high, low, half_widths, errors, step = self.high, self.low, self.half_widths, self.errors, None
         if not regression:
             missed, usual = class_key(check.value) != class_key(check.predicted), self.miss_rate
+            is_far = missed
         elif check.lower is None or check.upper is None or not check.upper >= check.lower:
             return replace(self, pace=pace, unlearned=unlearned)
         else:
@@ -128,15 +135,18 @@ class LabWatch:
             usual_width = max(median(half_widths), least)
             step = None if self.disagrees else _step_after(self.step, off / usual_width, check.outcome == "held")
             # An interval that is widening to take in the errors must not hide them.
-            error = min(max(off / max(min(half_widths[-1], usual_width), least), -_CLIP), _CLIP)
+            scatter = _MEDIAN_ERRORS * median(errors) if len(errors) >= _LEAST_ERRORS else math.inf
+            width = max(min(half_widths[-1], usual_width, max(scatter, _NARROWEST * usual_width)), least)
+            error, errors = min(max(off / width, -_CLIP), _CLIP), (*errors[1 - _ERRORS_KEPT :], abs(off))
+            is_far = missed or abs(error) > 1
             high, low = _summed(high, error - _SLACK), _summed(low, -error - _SLACK)
         misses = _summed(self.misses, missed - usual - _MISS_SLACK)
-        agreeing, disagrees = 0 if missed else self.agreeing + 1, self.disagrees
+        agreeing, disagrees = 0 if is_far else self.agreeing + 1, self.disagrees
         if disagrees and agreeing >= _AGREEING:
             high, low, misses, disagrees = 0.0, 0.0, 0.0, None
         elif step and step.confirmed_side:
             agreeing, disagrees, step = 0, step.confirmed_side, None
-        elif not disagrees and missed:
+        elif not disagrees and is_far:
             sums = {"high": high, "low": low, "misses": misses}
             disagrees = next((name for name, total in sums.items() if total >= _LIMIT), None)
         return LabWatch(
@@ -147,6 +157,7 @@ class LabWatch:
             miss_rate=self.miss_rate + (missed - self.miss_rate) / min(self.compared + 1, _MISS_MEMORY),
             compared=self.compared + 1,
             half_widths=half_widths,
+            errors=errors,
             agreeing=agreeing,
             disagrees=disagrees,
             unlearned=unlearned,

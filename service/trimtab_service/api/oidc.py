@@ -3,13 +3,14 @@
 import secrets
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import httpx
 from authlib.common.errors import AuthlibBaseError
-from authlib.integrations.httpx_client import OAuth2Client
+from authlib.deprecate import AuthlibDeprecationWarning
 from joserfc import jwt
 from joserfc.errors import ExpiredTokenError, InvalidKeyIdError, JoseError
 from joserfc.jwk import KeySet
@@ -18,6 +19,10 @@ from trimtab_service.core.admin.keys import RefusedError
 from trimtab_service.core.errors import UnavailableError
 from trimtab_service.roles import Role, combined
 from trimtab_service.settings import Settings
+
+# It would print its advice on httpx among the log's lines of JSON.
+with warnings.catch_warnings(action="ignore", category=AuthlibDeprecationWarning):
+    from authlib.integrations.httpx_client import OAuth2Client
 
 # With a shared secret's algorithm, the provider's public key would sign tokens too.
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512"]

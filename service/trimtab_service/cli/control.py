@@ -55,9 +55,15 @@ def _print_item(item: Mapping[str, Any]) -> None:
         typer.echo(f"  Shelved until {shelf['until'][:19]}Z by {shelf['who']}: {shelf['reason']}")
 
 
-def status(model: Model, url: Url = DEFAULT_URL) -> None:
+def status(
+    model: Model,
+    wait: Annotated[
+        int, typer.Option(min=0, max=60, help="First wait up to so many seconds for it to finish learning.")
+    ] = 0,
+    url: Url = DEFAULT_URL,
+) -> None:
     """Show how a model is doing, and what waits for a decision."""
-    state = _request(url, "GET", model, "")
+    state = _request(url, "GET", model, "", wait=wait or None)
     _headline(state)
     if progress := state["progress"]:
         typer.echo(f"Learning from its history: {progress['done'] / max(progress['total'], 1):.0%} done.")

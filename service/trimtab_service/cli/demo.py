@@ -20,7 +20,10 @@ and a lab that has stopped grading the product. Nothing is kept when you stop th
 """
 _LIVE = """\
 The history is loaded. A new row now comes every two seconds.
-Watch {model}: within a minute, its sensor {tag} fails for a minute and a half, while the lab is away."""
+Watch {model}: within a minute, its sensor {tag} fails for a minute and a half, while the lab is away.
+
+The first page is the operators' board. On the page of {model}, the trend ends in a forecast, and dragging
+across it says why it moved. Its tabs Validation, What if and Sampling answer the other questions."""
 _is_live = threading.Event()
 
 

@@ -11,17 +11,19 @@ from trimtab_service.demo.plant import CYCLE, Plant
 SOFT_SENSOR, SABLE, CLASSIFIER = "simulated-conversion", "simulated-conversion-sable", "simulated-grade"
 _CONVERSION = {"task": "regression", "target": "conversion", "units": "%"}
 _MODELS: dict[str, dict[str, Any]] = {
-    SOFT_SENSOR: _CONVERSION,
+    SOFT_SENSOR: {**_CONVERSION, "spec": {"low": 68}, "labels": {"dead_time": "1m", "precision": 0.15}},
     SABLE: {**_CONVERSION, "algorithm": "sable"},
     CLASSIFIER: {"task": "classification", "target": "grade", "label_free": {"boundary": "moving"}},
 }
 _STEP = timedelta(seconds=2)
 _HISTORY_ROWS, _ROWS_A_REQUEST = 5400, 50
 _LAB_EVERY, _LAB_DELAY, _SLIPPED_DECIMAL = 25, 15, 4500
+_DEAD_TIME = 30
+"""The rows that the product takes to reach the sample point."""
 FAILING_TAG = "TI102 inlet"
 FAILURE, _FAILURE_EVERY = range(30, 75), 450
 """The live rows in which the soft sensor's thermocouple reads 0: after a minute, and then every quarter of an hour."""
-_LAB_AWAY = range(110)
+_LAB_AWAY = range(-75, 60)
 
 
 class Feeder:
@@ -57,9 +59,11 @@ class Feeder:
             # SABLE's plant has an analyser; the soft sensor's has only the lab.
             batches[SABLE].append({**stamp, **moment.reactor, "conversion": measured})
             batches[CLASSIFIER].append({**stamp, **moment.product, "grade": moment.grade})
-            if row % _LAB_EVERY == 0 and not (live_row >= 0 and live_row % _FAILURE_EVERY in _LAB_AWAY):
+            lab_is_away = live_row >= _LAB_AWAY.start and (live_row - _LAB_AWAY.start) % _FAILURE_EVERY < len(_LAB_AWAY)
+            if row % _LAB_EVERY == 0 and not lab_is_away:
                 value = measured / 10 if row % CYCLE == _SLIPPED_DECIMAL else measured
-                self._at_the_lab.append((row + _LAB_DELAY, {**stamp, "sample_id": f"S{row}", "value": round(value, 3)}))
+                sample = {"timestamp": self._start + (row + _DEAD_TIME) * _STEP, "sample_id": f"S{row}"}
+                self._at_the_lab.append((row + _DEAD_TIME + _LAB_DELAY, sample | {"value": round(value, 3)}))
         self._rows += count
         for name, rows in batches.items():
             self._client.predict(name, rows)

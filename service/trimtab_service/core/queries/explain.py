@@ -71,11 +71,14 @@ def recent_rows(
     """The newest rows, or those up to `last`, as the model sees them, with enough before them for their lags."""
     model, tags = view.model, tuple(view.feed.stats.tags)
     last = model.stats.rows - 1 if last is None else last
-    first = max(model.stats.first_row, last + 1 - count)
+    first = max(last + 1 - count, 0)
     with service.db.read() as connection:
         parts = blocks.rows_of(connection, view.feed, blocks.by_row(connection, model.id, first, last))
     if not parts:
         return None
+    # Retention and an import keep only stretches of the older rows.
+    gaps = [at for at in range(1, len(parts)) if parts[at].first != parts[at - 1].first + len(parts[at - 1])]
+    parts = parts[max(gaps, default=0) :]
     values = np.concatenate([columns_by_name(part.values, part.tags, tags) for part in parts])
     newest = parts[-1]
     offsets = None if newest.offsets is None else columns_by_name(newest.offsets[None], newest.tags, tags, 0.0)[0]
