@@ -169,9 +169,8 @@ def test_the_interval_is_wider_away_from_what_was_learned(delayed):
     result, engine, rows = delayed
 
     def width(values):
-        said = engine.predict(
-            result._state.predictor, result._state.histories, replace(rows, values=values)
-        ).predictions
+        predictor = replace(result._state.predictor, ageing=None)
+        said = engine.predict(predictor, result._state.histories, replace(rows, values=values)).predictions
         return (said.upper - said.lower)[70:].mean()
 
     assert width(rows.values + 4) > 1.5 * width(rows.values)

@@ -252,6 +252,33 @@ def test_a_class_reaches_the_table_as_text_and_old_predictions_move_no_heartbeat
     assert rig.sql("select * from trimtab_heartbeats") == []
 
 
+FORECASTS = {
+    "kind": "sql",
+    "database": "sqlite:///plant.db",
+    "forecast": True,
+    "table": "ahead",
+    "heartbeat_table": "beats",
+}
+
+
+def test_a_sink_writes_the_far_end_of_the_forecast_at_the_time_that_it_is_for(rig):
+    rig.model(algorithm="steady", labels={"dead_time": "5m"})
+    rig.client.predict(rig.name, [{"timestamp": stamp(at), "A": at % 7} for at in range(60)])
+    rig.client.label(rig.name, [{"timestamp": stamp(at + 5), "value": 2 * (at % 7)} for at in range(40)])
+    rig.counts()
+    rig.client.predict(rig.name, [{"timestamp": stamp(60), "A": 4}])
+    rig.write(sinks=[FORECASTS])
+    rig.catch_up()
+    ((time, value, status),) = rig.sql("select timestamp, value, status from ahead")
+    assert (time[:16].replace(" ", "T"), value, status) == (stamp(65)[:16], pytest.approx(8, abs=0.2), "ok")
+
+
+def test_a_classifier_has_no_forecast_for_a_sink(rig):
+    rig.model(task="classification")
+    rig.write(sinks=[FORECASTS])
+    assert "Only a regressor has a forecast" in str(rig.check())
+
+
 def test_a_model_that_is_made_anew_is_fed_and_written_from_its_start(rig):
     rig.model()
     add_rows(rig, range(200))

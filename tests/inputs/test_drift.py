@@ -1,4 +1,5 @@
 import json
+from itertools import product
 
 import numpy as np
 import pytest
@@ -71,8 +72,11 @@ def test_a_steady_plant_raises_no_alarm(labels):
     assert [note["kind"] for note in run.notes] == ["inputs"] * 396
 
 
-@pytest.mark.parametrize("labels", LABELS)
-@pytest.mark.parametrize("tag", [2, 6])
+def test_a_tag_that_follows_no_other_may_wander_while_every_row_is_labelled():
+    assert Watched(ramped(plant(4_000), 6, 2_000)).events("tag") == []
+
+
+@pytest.mark.parametrize(("tag", "labels"), [(2, "dense"), *product([2, 6], ["sparse", "stopped", "never"])])
 def test_a_ramp_is_one_alarm_that_names_its_tag(labels, tag):
     run = Watched(ramped(plant(4_000), tag, 2_000), LABELS[labels])
     assert run.events("tag") == [("start", str(tag))]

@@ -40,6 +40,17 @@ def error(result, rows):
     return np.abs(result.predicted - TRUTH)[rows].mean()
 
 
+def test_after_an_outage_of_every_tag_the_readings_count_at_once_and_no_tag_is_blamed():
+    sent = np.r_[: FAULT.start, FAULT.start + 72 : ROWS]
+    labels = [Y[row] if row % 10 == 0 else None for row in sent]
+    table = Table(TAGS, X[sent], at(sent), targets=labels)
+    result, back = backtest({"task": "regression", "input": {"interval": "1m"}}, table), FAULT.start + 72
+    assert result.statuses[back - 1] == "stale"
+    assert set(result.without[back : back + 10]) == {()}
+    assert (np.abs(result.predicted - TRUTH[:-1]) < result.upper - result.predicted)[back : back + 10].all()
+    assert [span.finding.kind for span in warned(result)] == ["stale_rows"]
+
+
 @pytest.mark.parametrize("labs_stop", [False, True])
 @pytest.mark.parametrize("fault", ["missing", "stuck", "zero"])
 def test_a_dead_tag_is_replaced_named_and_taken_back(fault, labs_stop):

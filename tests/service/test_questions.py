@@ -6,6 +6,7 @@ from scipy.signal import lfilter
 
 from tests.support.bench import Bench
 from tests.support.feeds import minute, plant
+from trimtab.base.config import SECOND
 from trimtab.base.errors import InputError
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.log.spans import Span
@@ -57,6 +58,32 @@ def test_a_declared_dead_time_is_forecast_too(service):
     assert steps[-1]["timestamp"] == minute(ROWS - 1 + DELAY)
     assert [step["value"] for step in steps] == pytest.approx(LATE[ROWS : ROWS + DELAY], abs=0.15)
     assert steps[-1]["value"] == pytest.approx(model.predictions()[-1]["value"], abs=0.05)
+
+
+def test_a_forecast_from_readings_that_could_not_be_replaced_is_doubtful(service):
+    model = taught(service, LATE)
+    rows = [
+        {"timestamp": minute(row), "A": A.item(row), "B": B.item(row), "C": C.item(row)}
+        for row in range(ROWS, ROWS + 8)
+    ]
+    model.post([row | {"A": 0} for row in rows[:5]] + rows[5:])
+    found = ahead.forecast(service, model.name)
+    assert found["status"] == "recovering"
+    truth = LATE[ROWS + 8 : ROWS + 8 + DELAY]
+    assert all(step["lower"] <= y <= step["upper"] for step, y in zip(found["steps"], truth, strict=False))
+
+
+def test_once_the_readings_have_stopped_no_answer_is_ok(service, delayed, monkeypatch):
+    later = service.now() + 86_400 * SECOND
+    monkeypatch.setattr(service, "now", lambda: later)
+    assert ahead.forecast(service, delayed.name)["status"] == "stale"
+    assert ahead.what_if(service, delayed.name, {"A": 0.5}, None).status == "stale"
+
+
+def test_a_gain_that_is_held_at_its_bound_is_not_put_down_to_the_lab(service):
+    model = taught(service, 2 * A - B, {"algorithm": "steady", "params": {"gains": {"A": [0, 1.9]}}})
+    assert "held at its bound" in ahead.what_if(service, model.name, {"A": 0.5}, None).message
+    assert ahead.what_if(service, model.name, {"B": 0.5}, None).status == "ok"
 
 
 def test_without_a_dead_time_or_a_model_it_says_so(service, prompt):

@@ -110,7 +110,7 @@ class InputStage:
                 rows[part], believed[part], mended.runs[part], good[part], span, _slow_gain(state.pace)
             )
             state, notes, start = replace(state, sample=sample, drift=drift), notes + more, part.stop
-            if sample.seen == due:
+            if sample.seen == due and not drift.names_a_tag:
                 state = self._refitted(state, None, 0)
         return state, notes
 

@@ -53,7 +53,9 @@ def judge(known: InputKnowledge | None, mended: Mended, half_widths: Floats, lev
         missing = mended.states == TagState.MISSING
         status = (missing.any(axis=1) * Status.FILLED).astype(np.uint8)
         return Verdicts(status, missing.argmax(axis=1), half_widths, np.zeros(len(status)))
-    usual, own = known.yardstick, np.where(np.isnan(half_widths), known.yardstick, half_widths)
+    own = np.where(np.isnan(half_widths), known.yardstick, half_widths)
+    # Labels that all came at once have met no interval, and the yardstick is then only a guess.
+    usual = known.yardstick if known.usual_half_width > 0 else np.minimum(own, known.yardstick)
     lost = (NormalDist().inv_cdf((1 + level) / 2) * mended.losses) ** 2
     # The plant itself going somewhere new is the model's to allow for.
     disputed = np.where(mended.states == OUTSIDE, 0.0, mended.disputes**2)

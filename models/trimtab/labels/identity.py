@@ -18,6 +18,7 @@ from trimtab.labels.revisions import same_value
 
 _HOUR = 3600 * SECOND
 _SHIFT = 8 * _HOUR
+_TELLING_DIGITS = 4
 _COUNTER = re.compile(r"#?\d{1,3}")
 
 
@@ -139,8 +140,10 @@ def _is_correction(line: LabResult, sample: Sample, gap: int, reuse: Reuse) -> b
         return is_near
     if not agrees:
         return False if gap >= _SHIFT else None
-    # Two samples seldom have the same measurement, but often the same class.
-    return True if isinstance(line.value, float) else False if is_counter or line.value is None else None
+    # Two samples seldom have the same measurement, but often the same class or the same round figure.
+    if isinstance(line.value, float):
+        return None if is_counter and float(f"{line.value:.{_TELLING_DIGITS - 1}g}") == line.value else True
+    return False if is_counter or line.value is None else None
 
 
 def _is_counter(sample_id: str) -> bool:

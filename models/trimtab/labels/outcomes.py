@@ -37,7 +37,7 @@ _MEANINGS = {
     "`labels.window` to 1d if each covers its whole day",
     HOUR_REPEATS: "was sampled in the hour that the clocks showed twice; release it if that was the first time, or "
     "else discard it and send it with its offset",
-    REPEAT: "repeats what was said of its sample before a correction; release it to undo that correction",
+    REPEAT: "repeats what was said of its sample before a correction; discard it, unless that correction was wrong",
     ID_IN_DOUBT: "has the id of an earlier sample but another time; release it as a sample of its own, and discard "
     "the earlier one if it corrects that",
     OTHER_ANALYSIS: "is of another analysis than the model learns; if the lab has renamed that, set `labels.analysis`",

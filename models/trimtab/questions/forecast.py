@@ -12,7 +12,8 @@ from trimtab.base.trace import take_inputs
 from trimtab.delays.bands import REACH, Past
 from trimtab.engine.engine import Engine
 from trimtab.engine.history import with_lags
-from trimtab.engine.predictor import Predictor
+from trimtab.engine.predictor import Answer, Predictor
+from trimtab.inputs.verdicts import WIDEST
 from trimtab.output.off_spec import t_quantile
 
 _BEYOND = 1.25
@@ -27,6 +28,8 @@ class Ahead(NamedTuple):
     value: Floats
     lower: Floats
     upper: Floats
+    rests_on_a_fault: bool = False
+    """Some step follows from a tag that could not be replaced well, although the newest row may be sound."""
 
 
 def forecast(engine: Engine, predictor: Predictor, recent: Rows, declared: int, offset: float = 0.0) -> Ahead:
@@ -40,17 +43,30 @@ def forecast(engine: Engine, predictor: Predictor, recent: Rows, declared: int, 
     known = np.arange(max(len(value) - declared, 0), len(value))
     steps, lines = known + declared + 1 - len(value), np.array([value, lower, upper])[:, known]
     reach = math.ceil(_BEYOND * engine.adapter.dead_time_rows(predictor.model))
+    faulty = bool(answer.predictions.status[known].any())
     if reach and np.isfinite(value[-1]):
         held = _held(engine, predictor, answer.inputs, len(answer.inputs.x), reach)
         moved = value[-1] + held.value[1:] - held.value[0]
         growth = np.ones(reach) if held.half_width is None else held.half_width[1:] / held.half_width[0]
         misses = _misses(engine, predictor, answer.inputs, answer.supervised, reach)
-        unknown = t_quantile(engine.config.intervals.level) * misses
+        quantile, own = t_quantile(engine.config.intervals.level), upper[-1] - value[-1]
+        lost = quantile * _lost(answer, reach)
+        faulty |= bool(np.hypot(own, lost) > WIDEST * own)
+        unknown = np.hypot(quantile * misses, lost)
         below, above = (np.hypot(growth * side, unknown) for side in (value[-1] - lower[-1], upper[-1] - value[-1]))
         steps = np.append(steps, declared + 1 + np.arange(reach))
         lines = np.hstack([lines, [moved, moved - below, moved + above]])
     has_value = np.isfinite(lines[0])
-    return Ahead(steps[has_value], *np.clip(lines[:, has_value] + offset, *engine.finisher.bounds))
+    value, lower, upper = np.clip(lines[:, has_value] + offset, *engine.finisher.bounds)
+    return Ahead(steps[has_value], value, lower, upper, faulty)
+
+
+def _lost(answer: Answer, reach: int) -> float:
+    """The largest error that the mended readings which are still on their way may bring."""
+    if answer.mended is None:
+        return 0.0
+    losses, disputes = answer.mended.losses[-reach:], answer.mended.disputes[-reach:]
+    return float(np.sqrt((losses**2 + disputes**2).sum(axis=1)).max())
 
 
 def _held(engine: Engine, predictor: Predictor, inputs: Inputs, count: int, reach: int) -> Forecast:

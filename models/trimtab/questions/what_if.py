@@ -10,7 +10,7 @@ from trimtab.base.adapter import Inputs
 from trimtab.base.arrays import Floats
 from trimtab.base.errors import InputError
 from trimtab.base.readings import Label, class_key
-from trimtab.base.rows import STATUS_NAMES, Rows, Status
+from trimtab.base.rows import STATUS_NAMES, Rows
 from trimtab.base.tag_names import as_stored
 from trimtab.engine.engine import Engine
 from trimtab.engine.predictor import Predictor
@@ -43,13 +43,16 @@ class WhatIf:
 class Settled:
     """A model at the plant's newest readings, as if they had stood for a long time."""
 
-    def __init__(self, engine: Engine, predictor: Predictor, recent: Rows, offset: float = 0.0) -> None:
-        """`offset` is as for a forecast."""
+    def __init__(
+        self, engine: Engine, predictor: Predictor, recent: Rows, offset: float = 0.0, status: str | None = None
+    ) -> None:
+        """`offset` is as for a forecast. `status` is that of the present prediction, where one was issued."""
         self._engine, self._predictor, self._answer = engine, predictor, engine.predict(predictor, (), recent)
         answer = self._answer
         if np.isnan(answer.predictions.value[-1]):
             status = STATUS_NAMES[answer.predictions.status[-1]]
             raise InputError(f"There is no prediction to start from: the newest row is `{status}`.")
+        self._status = status or STATUS_NAMES[answer.predictions.status[-1]]
         self._x, self._prober = answer.inputs.x[-1], engine.prober(predictor, answer.inputs.rows.item(-1))
         self._offset = offset + (answer.predictions.value[-1] - answer.supervised[-1] if engine.regression else 0)
 
@@ -130,13 +133,9 @@ class Settled:
         return inputs if grades is None else replace(inputs, categories=grades[-1:].repeat(len(moves), axis=0))
 
     def _verdict(self, moves: Floats, effect: float | None) -> tuple[str, str]:
-        known, tags, status = (
-            self._predictor.inputs,
-            np.array(self._predictor.tags),
-            self._answer.predictions.status[-1],
-        )
-        if status != Status.OK:
-            return STATUS_NAMES[status], "The present prediction is doubtful, and so is any move from it."
+        known, tags = self._predictor.inputs, np.array(self._predictor.tags)
+        if self._status != OK:
+            return self._status, "The present prediction is doubtful, and so is any move from it."
         if not moves.any():
             return OK, "Nothing is moved, so this is where the present readings lead."
         if known is None or known.labelled_range is None:
@@ -146,6 +145,8 @@ class Settled:
             return OUTSIDE, f"No lab result has come from such a reading of {', '.join(tags[beyond])}."
         if self._are_given(tags[moves != 0].tolist()):
             return OK, "The gains of these tags are those that you set."
+        if bounded := self._at_a_bound(moves):
+            return UNCERTAIN, f"The gain of {', '.join(bounded)} is held at its bound, so the lab says otherwise."
         z = moves / np.where(spread > 0, spread, np.inf)
         distance = float(np.sqrt(z @ known.model.precision @ z))
         if np.linalg.norm(z) < _LEAST_OWN * distance:
@@ -158,6 +159,20 @@ class Settled:
         if effect is not None and not doubt <= _SUREST_SHARE * effect:
             return UNCERTAIN, f"The lab results so far leave this effect uncertain by about {doubt:.2g}."
         return OK, "The lab results cover this move."
+
+    def _at_a_bound(self, moves: Floats) -> list[str]:
+        config, tags = self._engine.config, self._predictor.tags
+        if config.algorithm != "steady" or config.derived:
+            return []
+        params, moved = SteadyParams(**config.params), np.flatnonzero(moves)
+        bounds = {tag.casefold(): sides for tag, sides in params.gains.items() if tag.casefold() not in params.fixed}
+        values = self._prober.ask(self._inputs(np.vstack([0 * moves, np.diag(moves)[moved]])))
+        values = np.log(values) if config.transform == "log" else values
+        return [
+            tags[at]
+            for at, gain in zip(moved.tolist(), (values[1:] - values[0]) / moves[moved], strict=True)
+            if any(side is not None and np.isclose(gain, side) for side in bounds.get(tags[at].casefold(), ()))
+        ]
 
     def _are_given(self, tags: list[str]) -> bool:
         config = self._engine.config

@@ -153,7 +153,8 @@ def _troubles(issued: Predictions) -> list[dict[str, Finding]]:
     lines: list[dict[str, Finding]] = []
     for start, stop in pairwise(starts):
         named = [(_BY_STATUS.get(Status(issued.status.item(start))), tags[start])]
-        named += [(_BY_STATE.get(one.state), one.tag) for one in issued.troubles(start)]
+        if issued.status.item(start) not in _SAYS_NOTHING_OF_TAGS:
+            named += [(_BY_STATE.get(one.state), one.tag) for one in issued.troubles(start)]
         found: dict[str, Finding] = {}
         for kind, tag in named:
             if kind is not None and (tag is not None or "{tag}" not in kind.problem):

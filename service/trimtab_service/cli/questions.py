@@ -16,7 +16,7 @@ from trimtab_service.cli.options import DEFAULT_URL, Url
 
 Bound = Annotated[str | None, typer.Option(help="An ISO time, or a row number for a model without times. Included.")]
 _SHOWN_STEPS = 12
-_VERDICTS = {"pass": "passes", "fail": "fails", "too_few": "has too few lab results"}
+_VERDICTS = {"pass": "passes", "fail": "fails", "too_few": "has no verdict yet"}
 
 
 def board(url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
@@ -91,6 +91,12 @@ def why(
     parts = [(part["tag"], part["change"]) for part in found["tags"] if part["change"]] + [
         ("(learning)", found["model"])
     ]
+    if not as_json:
+        typer.echo(
+            "From {} to {}:".format(
+                *(found[end]["timestamp"] or f"row {found[end]['row']}" for end in ("start", "end"))
+            )
+        )
     _show(found, as_json, ("Part", "Change"), [(name, f"{change:+.4g}") for name, change in parts])
 
 

@@ -65,7 +65,9 @@ class _WriteBack(Job):
             if error.status in (404, 409):
                 return None
             raise
-        return cast(Latest, found["latest"] | found["steps"][-1]) if found["steps"] else None
+        return (
+            cast(Latest, found["latest"] | found["steps"][-1] | {"status": found["status"]}) if found["steps"] else None
+        )
 
     def _max_age(self) -> int:
         return self._own_max_age or _FRESH_INTERVALS * self._target.layout().interval or _FRESH_WITHOUT_GRID
@@ -118,6 +120,8 @@ class HistorianWriteBack(_WriteBack):
 
     def check(self) -> str:
         self._target.layout()
+        if self._forecast:
+            self._latest()
         return self._historian.check()
 
     def close(self) -> None:
@@ -169,6 +173,8 @@ class LiveWriteBack(_WriteBack):
 
     def check(self) -> str:
         self._target.layout()
+        if self._forecast:
+            self._latest()
         return self._tags.check()
 
     def close(self) -> None:

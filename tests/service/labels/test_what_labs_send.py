@@ -169,6 +169,22 @@ def test_another_unit_or_sample_point_is_set_aside_until_a_person_decides(servic
     assert (model.taken(), model.waiting(), model.detail(-1)["history"][0]["who"]) == ([50.5, 52, 54], [], "lims")
 
 
+def test_a_released_result_in_other_units_must_still_be_plausible(service):
+    model, header, values = Lab(service), f"{HEADER},Units", plant(120)[1]
+    lines = [(f"A{hour}", minute(hour * HOUR), "Q", values[hour], "wt%") for hour in range(0, 100, 2)]
+    model.send(*lines, header=header)
+    model.send(("B1", minute(110 * HOUR), "Q", 200_000, "ppm"), header=header)
+    model.decide(True, model.labels(held=True))
+    assert [(label["value"], label["outcome"]) for label in model.labels(held=True)] == [(200_000, "held")]
+
+
+def test_a_round_figure_that_comes_again_under_a_daily_number_moves_no_sample(service):
+    model = Lab(service)
+    model.send((1, minute(HOUR), "Q", 5.2))
+    assert model.send((1, minute(DAY + HOUR), "Q", 5.2)) == {"label_id_in_doubt"}
+    assert (model.labels()[0]["row"], model.waiting()) == (1, [(5.2, "id_in_doubt")])
+
+
 def test_a_unit_in_another_spelling_is_the_same_unit(service):
     model = Lab(service)
     for hour, units in enumerate(["wt%", "% wt", "WT %"]):

@@ -43,6 +43,10 @@ class DriftState:
     errors: ErrorWatch = field(default_factory=ErrorWatch.start)
     error_alarm: Alarm | None = None
 
+    @property
+    def names_a_tag(self) -> bool:
+        return self.alarms[TAGS] is not None
+
     def suspects_a_tag(self, model: InputModel) -> bool:
         """Only of those that the others tell closely. The rest wander with the seasons."""
         scores = 0 if self.scores is None else np.abs(self.scores[TAGS:])

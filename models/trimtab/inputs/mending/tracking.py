@@ -56,11 +56,12 @@ def track(
     for at in range(len(readings)):
         row, tests, follows = context[0, at], context[1, at], context[2, at] > 0
         sound = classify(readings[at], memory, model.table, longest, tests, states)
-        dead = returning = shifted = False
+        dead = returning = shifted = had_support = False
         for tag in range(width):
             dead |= states[tag] != GOOD
             returning |= states[tag] == GOOD and is_dead(memory[STATE, tag])
             shifted |= memory[SHIFT, tag] > 0
+            had_support |= modelled and model.table[SPREAD, tag] > 0 and not is_dead(memory[STATE, tag])
         if dead or returning:
             given = follow_the_dead(memory, model, states, sound, given)
         believe(memory, model, states, given, values, z, pull)
@@ -69,7 +70,8 @@ def track(
         if compared and find_shifts(memory, model, states, given, gains, row, follows, limits, z, pull, spare):
             shifted = True
             believe(memory, model, states, given, values, z, pull)
-        if modelled and returning:
+        # After an outage of every tag, the estimates rest on nothing that is worth a smooth way back.
+        if returning and had_support:
             _fade_in(memory, model, states, given, values, pull)
         if dead:
             likely_errors(memory, model, states, given, errors)

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Response
 
 from trimtab.base.config import ModelConfig
+from trimtab.base.errors import InputError
 from trimtab_service.api import schemas
 from trimtab_service.api.changing import make_change
 from trimtab_service.api.context import (
@@ -102,6 +103,8 @@ async def explain_model(
     end: Bound = None,
 ) -> Response:
     """Which tags drive the prediction now. With `start`, why it moved from then until `end`, split among all tags."""
+    if start is None and end is not None:
+        raise InputError("`end` needs a `start`.")
     if start is None:
         return await call.reply(explain.explanation, name, limit)
     return await call.reply(movement.movement, name, Span(start, end))

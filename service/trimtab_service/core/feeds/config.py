@@ -37,6 +37,14 @@ def parse_feed_config(text: str | None) -> FeedConfig:
     return FeedConfig.model_validate_json(text or "{}")
 
 
+class FeedSettingError(ConfigError):
+    """A model has a setting that its feed decides, and the feed has another."""
+
+    def __init__(self, message: str, difference: str = "") -> None:
+        super().__init__(message)
+        self.difference = difference
+
+
 def reading_by(config: ModelConfig, rules: ReadingConfig) -> ModelConfig:
     """A model's settings hold a copy of its feed's, so that they describe the model whole."""
     return config.model_copy(update={"input": config.input.model_copy(update=dict(rules))})
@@ -47,7 +55,10 @@ def on_feed(config: ModelConfig, rules: ReadingConfig, known_tags: Iterable[str]
     usual = ReadingConfig()
     for key, value in rules:
         if getattr(config.input, key) not in (value, getattr(usual, key)):
-            raise ConfigError(f"input.{key}: this belongs to the feed {config.feed!r}. Set it there, or leave it out.")
+            raise FeedSettingError(
+                f"input.{key}: this belongs to the feed {config.feed!r}. Set it there, or leave it out.",
+                f"Its `input.{key}` is {getattr(config.input, key)}, and the feed's is {value or 'not set'}.",
+            )
     spellings = {tag.casefold(): tag for tag in known_tags}
     features = config.features and tuple(spellings.get(tag.casefold(), tag) for tag in config.features)
     return reading_by(config, rules).model_copy(update={"features": features})

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from trimtab.base.readings import class_key
-from trimtab.labels.outcomes import DISCARDED, MATCHED, NO_CLOCK, SET_ASIDE, meaning
+from trimtab.labels.outcomes import DISCARDED, FOREIGN, MATCHED, NO_CLOCK, SET_ASIDE, meaning
 from trimtab_service.core.errors import ConflictError, NotFoundError
 from trimtab_service.core.labels.filing import filing_of
 from trimtab_service.core.labels.outcomes import outcomes_of
@@ -43,6 +43,8 @@ def review_labels(
         them = "it" if len(chosen) == 1 else "them"
         effect = f"learns from {them}." if release else f"never learns from {them}, unless you release {them} later."
         effects = [f"The model {effect}", *(relearning(locked) or [waiting(locked.model) if release else ""])]
+        if release and any(label.outcome in FOREIGN for label in chosen):
+            effects.append("Nothing is converted, so a result that is far from the prediction is held as suspect.")
         if len(chosen) > 1:
             plan = ChangePlan(f"{done} {len(chosen):,} labels.", effects)
             return locked.journal.enact(actor, action, plan, labels=[label.id for label in chosen])

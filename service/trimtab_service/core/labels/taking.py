@@ -9,6 +9,7 @@ from trimtab.labels.identity import Sample
 from trimtab.labels.matching import placed
 from trimtab.labels.outcomes import (
     DISCARDED,
+    FOREIGN,
     MATCHED,
     PENDING,
     SET_ASIDE,
@@ -56,6 +57,8 @@ def release_lines(filing: Filing, lines: Sequence[StoredLabel]) -> None:
     for line, result in zip(lines, results, strict=True):
         entries.append(taking.on_file.register.overrule(result, line.set_aside_as or line.outcome))
         own_ids.setdefault(entries[-1].sample, line.id)
+        if line.outcome in FOREIGN:
+            taking.unvouched.add(entries[-1].sample)
         filing.outside.remove(line)
     taking.file(entries, filing.index(results), released=True)
     for sample, label in taking.filed.items():
@@ -66,6 +69,8 @@ class _Taking:
     def __init__(self, filing: Filing, on_file: OnFile, warnings: Warnings, inline: bool) -> None:
         self.on_file = on_file
         self.filed: dict[Sample, StoredLabel] = {}
+        self.unvouched: set[Sample | None] = set()
+        """Released as the model's own, which says nothing of the value: it may still be in other units."""
         self._filing, self._warnings, self._inline = filing, warnings, inline
         self._locked, self._config = filing.locked, filing.locked.config
         filing.outside.recall(on_file.set_aside)
@@ -100,7 +105,7 @@ class _Taking:
         if old is None and forgotten is not None and joined.match.place <= forgotten:
             self._warnings.add("past_retention", _FORGOTTEN)
             return
-        verdict, trusted = None, released
+        verdict, trusted = None, released and sample not in self.unvouched
         if old is not None and not released and same_value(result, old.result):
             # A person's decision was about this value. But a discarded preliminary result may yet become final.
             stays_discarded = old.outcome == DISCARDED and is_final(old.result.status, self._config.labels)

@@ -10,7 +10,10 @@ def waiting(model: Model) -> str:
         return ""
     until = " and ".join(["resume"] * model.frozen + ["approve a newer one"] * bool(model.settings.approval))
     cause = "is frozen" if model.frozen else "needs approval"
-    return f"The model {cause}, so this waits: version {model.version} goes on serving as it is until you {until}."
+    waits = f"The model {cause}, so this waits: version {model.version} goes on serving as it is until you {until}."
+    if model.settings.approval == "gains":
+        return f"{waits} While new settings wait, its bias does not follow the lab."
+    return waits
 
 
 def relearning(locked: LockedModel) -> list[str]:

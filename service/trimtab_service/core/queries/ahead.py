@@ -21,8 +21,9 @@ from trimtab_service.core.service import Service
 from trimtab_service.core.serving.engines import Served
 from trimtab_service.core.serving.memory import REMEMBERED_ROWS
 from trimtab_service.core.shapes import documented
+from trimtab_service.core.warnings.attention import stale_after_seconds
 from trimtab_service.storage.records import ModelView
-from trimtab_service.times import iso_time
+from trimtab_service.times import age_seconds, iso_time
 
 _MOST_STEPS, _LIKELY = 240, 0.5
 _NO_DEAD_TIME = "The model has no dead time, so the readings tell nothing about later than now."
@@ -56,7 +57,7 @@ class Forecast(TypedDict):
     crossing: Crossing | None
     """The first step that is more likely than not to be off spec."""
     status: str
-    """That of `latest`. Act on the steps only if it is ok."""
+    """That of `latest`; or stale if the readings have stopped, or recovering after a fault. Act only on ok."""
     latest: Latest
     message: str
 
@@ -68,6 +69,8 @@ class _Now:
     latest: Latest
     rows: Rows
     offset: float
+    status: str
+    """That of `latest`, or stale if the readings have stopped."""
 
 
 def _now(service: Service, name: str, count: int) -> _Now:
@@ -83,7 +86,8 @@ def _now(service: Service, name: str, count: int) -> _Now:
     if engine.regression and engine.finisher.stage.active and latest["value"] is not None:
         again = engine.predict(served.predictor, (), rows).predictions.value.item(-1)
         offset = float(latest["value"]) - again if again == again and latest["version"] == served.version else 0.0
-    return _Now(view, served, latest, rows, offset)
+    is_stale = (age_seconds(view.feed.stats.rows_at, service.now()) or 0) > stale_after_seconds(view.feed.stats)
+    return _Now(view, served, latest, rows, offset, "stale" if is_stale else latest["status"])
 
 
 def _in_order(rows: Rows) -> Rows:
@@ -94,14 +98,14 @@ def _in_order(rows: Rows) -> Rows:
 
 
 def forecast(service: Service, name: str) -> Forecast:
+    if not look_up(service, name).model.regression:
+        raise InputError("Only a regressor has a forecast.")
     now = _now(service, name, forecasting.RECENT_ROWS)
     engine, config, latest = now.served.engine, now.served.engine.config, now.latest
-    if not engine.regression:
-        raise ConflictError("Only a regressor has a forecast.")
     spacing = 0 if now.rows.times is None else now.view.feed.stats.spacing
     dead_time = micros(config.labels.dead_time)
     declared = round(dead_time / spacing) if spacing else 0
-    reply = Forecast(steps=[], crossing=None, status=latest["status"], latest=latest, message=_NO_DEAD_TIME)
+    reply = Forecast(steps=[], crossing=None, status=now.status, latest=latest, message=_NO_DEAD_TIME)
     if not (declared or now.served.dead_time_rows):
         return reply
     if latest["value"] is None:
@@ -109,7 +113,7 @@ def forecast(service: Service, name: str) -> Forecast:
     ahead = forecasting.forecast(engine, now.served.predictor, now.rows, declared, now.offset)
     risks = np.full(len(ahead.rows), np.nan)
     if config.spec is not None:
-        risks = off_spec(config.spec, config.intervals.level, *map(np.ascontiguousarray, ahead[1:]))
+        risks = off_spec(config.spec, config.intervals.level, *map(np.ascontiguousarray, ahead[1:4]))
     steps = [
         ForecastStep(
             timestamp=iso_time(now.rows.places.item(-1) + rows * spacing) if spacing else None,
@@ -119,11 +123,12 @@ def forecast(service: Service, name: str) -> Forecast:
             upper=_known(upper),
             off_spec=_known(risk),
         )
-        for rows, value, lower, upper, risk in zip(*(each.tolist() for each in (*ahead, risks)), strict=True)
+        for rows, value, lower, upper, risk in zip(*(each.tolist() for each in (*ahead[:4], risks)), strict=True)
     ]
     crossing = _crossing(steps, config.spec, spacing) if config.spec else None
     shown = steps[:: -(len(steps) // _MOST_STEPS + 1)][::-1]
-    return {**reply, "steps": shown, "crossing": crossing, "message": _ON_ITS_WAY}
+    status = "recovering" if now.status == "ok" and ahead.rests_on_a_fault else now.status
+    return {**reply, "steps": shown, "crossing": crossing, "status": status, "message": _ON_ITS_WAY}
 
 
 def _known(number: float) -> float | None:
@@ -147,11 +152,9 @@ def _crossing(steps: list[ForecastStep], spec: SpecConfig, spacing: int) -> Cros
 def what_if(service: Service, name: str, changes: Mapping[str, float], reach: tuple[float, str] | None) -> WhatIf:
     """`reach` is a target, and the tag that is to be moved to it."""
     now = _now(service, name, REMEMBERED_ROWS)
+    status = None if now.status == "warming_up" else now.status
     try:
-        settled = Settled(now.served.engine, now.served.predictor, now.rows, now.offset)
+        settled = Settled(now.served.engine, now.served.predictor, now.rows, now.offset, status)
     except InputError as error:
         raise ConflictError(str(error)) from None
-    found = settled.moved(changes) if reach is None else settled.reaching(*reach, changes)
-    if now.latest["status"] in ("ok", "warming_up") or found.status != "ok":
-        return found
-    return replace(found, status=now.latest["status"], message="The present prediction is doubtful, and so is this.")
+    return settled.moved(changes) if reach is None else settled.reaching(*reach, changes)

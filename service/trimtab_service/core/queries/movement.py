@@ -101,7 +101,7 @@ def _ends(connection: Connection, model: Model, span: Span) -> tuple[Prediction,
 
     start, end = next(with_values(1), None), next(with_values(-1), None)
     if start is None or end is None:
-        raise ConflictError("No prediction near one end of that span has a value.")
+        raise ConflictError(f"No prediction near the {'start' if start is None else 'end'} of that span has a value.")
     return start, end
 
 

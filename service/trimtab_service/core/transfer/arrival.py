@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 from pydantic import JsonValue, TypeAdapter
@@ -18,6 +19,7 @@ from trimtab.engine.inheritance import learner_in
 from trimtab.feed.intake import used_tags
 from trimtab.labels.outcomes import MATCHED
 from trimtab_service.core.errors import ConflictError
+from trimtab_service.core.feeds.config import FeedSettingError
 from trimtab_service.core.feeds.locking import lock_feed
 from trimtab_service.core.log.journal import Actor, ChangePlan
 from trimtab_service.core.log.lanes import Lanes, learning_settings
@@ -57,7 +59,10 @@ def join_feed(service: Service, name: str, file: bytes, feed_name: str, actor: A
             if models.by_name(connection, name) is not None:
                 raise taken
             feed, _ = lock_feed(connection, find_feed(connection, feed_name).id)
-            config = fitting(resolve(config.model_copy(update={"feed": feed_name})), feed)
+            try:
+                config = fitting(resolve(config.model_copy(update={"feed": feed_name})), feed)
+            except FeedSettingError as error:
+                raise ConflictError(f"The file's model was made for another feed. {error.difference}") from None
             start = arrival.next_row(connection, feed, feed.stats.first_row)
             locked = add_model(connection, name, config, feed, service.now(), start)
             locked.model.stats.forgotten_through = arrival.until
@@ -83,7 +88,8 @@ def challenge(service: Service, name: str, file: bytes, challenger: str, actor: 
             raise ConflictError(f"The file is for the {config.task} of {config.target!r}, and this model is not.")
         for key in ("labels.dead_time", "labels.window", "input.interval"):
             if _setting(config, key) != _setting(locked.config, key):
-                raise ConflictError(f"A challenger shares the model's `{key}`, and the file has another.")
+                own, its = (attrgetter(key)(each) or "none" for each in (locked.config, config))
+                raise ConflictError(f"A challenger shares the model's `{key}`, which is {own}. The file has {its}.")
         given: dict[str, JsonValue] = dict(learning_settings(config))
         lane, plan = start_challenger(locked, challenger, given, anew=True)
         assert lane is not None
@@ -104,8 +110,7 @@ def challenge(service: Service, name: str, file: bytes, challenger: str, actor: 
 
 
 def _setting(config: ModelConfig, key: str) -> int:
-    section, name = key.split(".")
-    return micros(getattr(getattr(config, section), name))
+    return micros(attrgetter(key)(config))
 
 
 class _Arrival:
