@@ -131,8 +131,9 @@ class LabelFree:
         return self._reason(state) in ("always", "allowed", "proven")
 
     def unsettled(self, state: LabelFreeState) -> bool:
-        """Whether the adapted model is credible, and only the guard's guess decides if the classes have moved."""
-        return self.config.boundary == "unknown" and self._reason(state) in ("allowed", "looks_fixed", "undecided")
+        """Whether the classes may have moved, and only the guard's guess decides which model answers."""
+        guessed = ("allowed", "looks_fixed", "undecided", "merged", "lost")
+        return self.config.boundary == "unknown" and self._reason(state) in guessed
 
     def restart(self, state: LabelFreeState) -> LabelFreeState:
         """Forget what was adapted without labels. If they are still overdue, the next row starts a new shadow."""
