@@ -44,7 +44,9 @@ def demo(port: Port = None) -> None:
 
 
 def _show_notification(title: str, message: str) -> None:
-    if _is_live.is_set():
+    from trimtab_service.demo.feeder import SOFT_SENSOR
+
+    if _is_live.is_set() and title.endswith(SOFT_SENSOR):
         typer.echo(f"\nNotification: {title}\n{message}")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 CYCLE = 9000
 _FEED_CHANGES = (3300, 7200)
-_THERMOCOUPLE_FAULT = range(5100, 6600)
+_THERMOCOUPLE_FAULT = range(1900, 2500)
 _GRADED = (range(1200), range(2000, 2600))
 _GRADES = ("on-spec", "light", "heavy")
 
