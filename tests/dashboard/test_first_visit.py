@@ -56,7 +56,7 @@ def test_from_an_upload_to_a_live_model(server, visit):
     page.get_by_label("Model name").fill("butane")
     visit.button("Create the model").click()
     expect(page.get_by_text("butane is live, with 300 rows and 60 labels learned.")).to_be_visible()
-    expect(page.get_by_text(f"curl {server.url}/v1/models/butane/labels")).to_be_visible()
+    expect(page.get_by_text(f"curl '{server.url}/v1/models/butane/labels?dry_run=true'")).to_be_visible()
 
     page.get_by_role("link", name="Open the model").click()
     expect(visit.tile("Prediction")).to_contain_text("wt%")

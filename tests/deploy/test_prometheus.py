@@ -53,7 +53,7 @@ def test_the_model_menu_lists_the_models(query):
 
 
 def test_the_drifting_thermocouple_is_named_in_one_alert(query):
-    alerts = eventually(lambda: query('ALERTS{alertname="TrimtabSensorDrift", model="simulated-conversion"}'), 10)
+    alerts = eventually(lambda: query('ALERTS{alertname="TrimtabSensorDrift", model="simulated-conversion-sable"}'), 10)
     assert [labels["tag"] for labels, _ in alerts] == ["TI104 bed middle"]
 
 

@@ -56,8 +56,8 @@ class Feeder:
             live_row = row - self._history_rows
             has_failed = live_row >= 0 and live_row % _FAILURE_EVERY in FAILURE
             batches[SOFT_SENSOR].append(stamp | moment.reactor | ({FAILING_TAG: 0.0} if has_failed else {}))
-            # SABLE's plant has an analyser; the soft sensor's has only the lab.
-            batches[SABLE].append({**stamp, **moment.reactor, "conversion": measured})
+            # SABLE's plant has an analyser and a drifting thermocouple; the soft sensor's has only the lab.
+            batches[SABLE].append({**stamp, **moment.reactor, **moment.drifted, "conversion": measured})
             batches[CLASSIFIER].append({**stamp, **moment.product, "grade": moment.grade})
             lab_is_away = live_row >= _LAB_AWAY.start and (live_row - _LAB_AWAY.start) % _FAILURE_EVERY < len(_LAB_AWAY)
             if row % _LAB_EVERY == 0 and not lab_is_away:

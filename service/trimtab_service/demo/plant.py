@@ -11,7 +11,7 @@ import numpy as np
 
 CYCLE = 9000
 _FEED_CHANGES = (3300, 7200)
-_THERMOCOUPLE_FAULT = range(1900, 2500)
+_THERMOCOUPLE, _THERMOCOUPLE_FAULT = "TI104 bed middle", range(5100, 5900)
 _GRADED = (range(1200), range(2000, 2600))
 _GRADES = ("on-spec", "light", "heavy")
 
@@ -24,6 +24,8 @@ class Moment:
     product: dict[str, float]
     grade: str | None
     """None while the lab is not grading."""
+    drifted: dict[str, float]
+    """What the thermocouple that drifts would read."""
 
 
 class Plant:
@@ -41,7 +43,9 @@ class Plant:
         age = self._step % CYCLE
         reactor, conversion = self._react(age)
         product, grade = self._make_product(age)
-        return Moment(reactor, conversion, product, grade if any(age in span for span in _GRADED) else None)
+        fault = 0.03 * (age - _THERMOCOUPLE_FAULT.start) if age in _THERMOCOUPLE_FAULT else 0
+        drifted = {_THERMOCOUPLE: round(reactor[_THERMOCOUPLE] + fault, 3)}
+        return Moment(reactor, conversion, product, grade if any(age in span for span in _GRADED) else None, drifted)
 
     def _react(self, age: int) -> tuple[dict[str, float], float]:
         self._swings = 0.985 * self._swings + self._random.normal(0, 0.17, 3)
@@ -50,13 +54,12 @@ class Plant:
         # First order, with Arrhenius' law. No tag shows the catalyst's activity or the feed's make-up.
         activity = (1 - 0.35 * age / CYCLE) * (1 - 0.13 * self._heavy_feed)
         rate = 1.9 * activity * math.exp(-11_000 * (1 / (inlet + 273) - 1 / 625)) * (pressure / 31) ** 0.6
-        fault = 0.012 * (age - _THERMOCOUPLE_FAULT.start) if age in _THERMOCOUPLE_FAULT else 0
         bed = inlet + 14 - 0.08 * (flow - 120)
         readings = {
             "FC101 feed flow": flow + self.noise(0.4),
             "TI102 inlet": inlet + self.noise(0.2),
             "TI103 bed top": 0.6 * inlet + 0.4 * bed + self.noise(0.25),
-            "TI104 bed middle": bed + fault + self.noise(0.25),
+            _THERMOCOUPLE: bed + self.noise(0.25),
             "TI105 outlet": bed + 4 + 0.3 * (pressure - 31) + self.noise(0.25),
             "PI106 pressure": pressure + self.noise(0.05),
             "PDI107 bed drop": 0.9 * (flow / 120) ** 2 * 31 / pressure + self.noise(0.008),
