@@ -4,6 +4,7 @@ A sample is known by its id, or else by its time or row. But many labs number th
 them after the tank. So an id that comes back with another time is either a correction or another sample.
 """
 
+import math
 import re
 from bisect import bisect_left, insort
 from collections import defaultdict
@@ -18,7 +19,6 @@ from trimtab.labels.revisions import same_value
 
 _HOUR = 3600 * SECOND
 _SHIFT = 8 * _HOUR
-_TELLING_DIGITS = 4
 _COUNTER = re.compile(r"#?\d{1,3}")
 
 
@@ -140,9 +140,13 @@ def _is_correction(line: LabResult, sample: Sample, gap: int, reuse: Reuse) -> b
         return is_near
     if not agrees:
         return False if gap >= _SHIFT else None
-    # Two samples seldom have the same measurement, but often the same class or the same round figure.
+    # Under a number that comes every day, the same measurement now and then does too.
+    if is_counter and isinstance(line.value, float):
+        was_reported_before = (sample.standing.result_at or math.inf) < (line.sampled_at or 0)
+        return False if was_reported_before and line.result_at != sample.standing.result_at else None
+    # Two samples seldom have the same measurement, but often the same class.
     if isinstance(line.value, float):
-        return None if is_counter and float(f"{line.value:.{_TELLING_DIGITS - 1}g}") == line.value else True
+        return True
     return False if is_counter or line.value is None else None
 
 

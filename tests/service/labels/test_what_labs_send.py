@@ -178,7 +178,14 @@ def test_a_released_result_in_other_units_must_still_be_plausible(service):
     assert [(label["value"], label["outcome"]) for label in model.labels(held=True)] == [(200_000, "held")]
 
 
-def test_a_round_figure_that_comes_again_under_a_daily_number_moves_no_sample(service):
+def test_a_sample_that_was_taken_after_its_numbers_last_result_is_another_whatever_its_value(service):
+    model = Lab(service)
+    for taken in (HOUR, DAY + HOUR):
+        model.send((1, minute(taken), "Q", 50.57, minute(taken + HOUR)), header=f"{HEADER},Reported")
+    assert model.taken() == [50.57, 50.57]
+
+
+def test_a_figure_that_comes_again_under_a_daily_number_moves_no_sample(service):
     model = Lab(service)
     model.send((1, minute(HOUR), "Q", 5.2))
     assert model.send((1, minute(DAY + HOUR), "Q", 5.2)) == {"label_id_in_doubt"}
