@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -161,13 +162,12 @@ class Settled:
         return OK, "The lab results cover this move."
 
     def _at_a_bound(self, moves: Floats) -> list[str]:
-        config, tags = self._engine.config, self._predictor.tags
-        if config.algorithm != "steady" or config.derived:
+        if (params := self._steady_params) is None:
             return []
-        params, moved = SteadyParams(**config.params), np.flatnonzero(moves)
+        tags, moved = self._predictor.tags, np.flatnonzero(moves)
         bounds = {tag.casefold(): sides for tag, sides in params.gains.items() if tag.casefold() not in params.fixed}
         values = self._prober.ask(self._inputs(np.vstack([0 * moves, np.diag(moves)[moved]])))
-        values = np.log(values) if config.transform == "log" else values
+        values = np.log(values) if self._engine.config.transform == "log" else values
         return [
             tags[at]
             for at, gain in zip(moved.tolist(), (values[1:] - values[0]) / moves[moved], strict=True)
@@ -175,7 +175,10 @@ class Settled:
         ]
 
     def _are_given(self, tags: list[str]) -> bool:
+        return self._steady_params is not None and set(map(str.casefold, tags)) <= self._steady_params.fixed
+
+    @cached_property
+    def _steady_params(self) -> SteadyParams | None:
+        """None unless each gain is a tag's whole effect, which derived inputs would add to."""
         config = self._engine.config
-        if config.algorithm != "steady" or config.derived:
-            return False
-        return set(map(str.casefold, tags)) <= SteadyParams(**config.params).fixed
+        return SteadyParams(**config.params) if config.algorithm == "steady" and not config.derived else None

@@ -65,6 +65,10 @@ class Situation:
     quarantined: int = 0
 
     @property
+    def is_stale(self) -> bool:
+        return self.silent_seconds > self.stale_after_seconds
+
+    @property
     def silence(self) -> str:
         units = ("days", 86_400), ("hours", 3600), ("minutes", 60)
         unit, size = next((each for each in units if self.silent_seconds >= 2 * each[1]), units[-1])
@@ -117,7 +121,7 @@ _OF_READINGS = (
         problem="No new readings have come for {now.silence}.",
         action="Stop trusting the last prediction. Check the collector, its key and the historian.",
         # A stopped plant's historian still sends, so this holds during a shutdown too.
-        when=lambda now: now.silent_seconds > now.stale_after_seconds,
+        when=lambda now: now.is_stale,
     ),
     Kind(
         code="no_data",

@@ -21,9 +21,9 @@ from trimtab_service.core.service import Service
 from trimtab_service.core.serving.engines import Served
 from trimtab_service.core.serving.memory import REMEMBERED_ROWS
 from trimtab_service.core.shapes import documented
-from trimtab_service.core.warnings.attention import stale_after_seconds
+from trimtab_service.core.warnings.attention import feed_situation
 from trimtab_service.storage.records import ModelView
-from trimtab_service.times import age_seconds, iso_time
+from trimtab_service.times import iso_time
 
 _MOST_STEPS, _LIKELY = 240, 0.5
 _NO_DEAD_TIME = "The model has no dead time, so the readings tell nothing about later than now."
@@ -64,7 +64,6 @@ class Forecast(TypedDict):
 
 @dataclass(frozen=True)
 class _Now:
-    view: ModelView
     served: Served
     latest: Latest
     rows: Rows
@@ -73,8 +72,7 @@ class _Now:
     """That of `latest`, or stale if the readings have stopped."""
 
 
-def _now(service: Service, name: str, count: int) -> _Now:
-    view = look_up(service, name)
+def _now(service: Service, view: ModelView, count: int) -> _Now:
     with service.db.read() as connection:
         newest = newest_issued(connection, view.model)
     served = serving_now(service, view)
@@ -86,8 +84,8 @@ def _now(service: Service, name: str, count: int) -> _Now:
     if engine.regression and engine.finisher.stage.active and latest["value"] is not None:
         again = engine.predict(served.predictor, (), rows).predictions.value.item(-1)
         offset = float(latest["value"]) - again if again == again and latest["version"] == served.version else 0.0
-    is_stale = (age_seconds(view.feed.stats.rows_at, service.now()) or 0) > stale_after_seconds(view.feed.stats)
-    return _Now(view, served, latest, rows, offset, "stale" if is_stale else latest["status"])
+    is_stale = feed_situation(view.feed.stats, service.now()).is_stale
+    return _Now(served, latest, rows, offset, "stale" if is_stale else latest["status"])
 
 
 def _in_order(rows: Rows) -> Rows:
@@ -98,11 +96,12 @@ def _in_order(rows: Rows) -> Rows:
 
 
 def forecast(service: Service, name: str) -> Forecast:
-    if not look_up(service, name).model.regression:
+    view = look_up(service, name)
+    if not view.model.regression:
         raise InputError("Only a regressor has a forecast.")
-    now = _now(service, name, forecasting.RECENT_ROWS)
+    now = _now(service, view, forecasting.RECENT_ROWS)
     engine, config, latest = now.served.engine, now.served.engine.config, now.latest
-    spacing = 0 if now.rows.times is None else now.view.feed.stats.spacing
+    spacing = 0 if now.rows.times is None else view.feed.stats.spacing
     dead_time = micros(config.labels.dead_time)
     declared = round(dead_time / spacing) if spacing else 0
     reply = Forecast(steps=[], crossing=None, status=now.status, latest=latest, message=_NO_DEAD_TIME)
@@ -111,9 +110,9 @@ def forecast(service: Service, name: str) -> Forecast:
     if latest["value"] is None:
         return {**reply, "message": _NO_VALUE}
     ahead = forecasting.forecast(engine, now.served.predictor, now.rows, declared, now.offset)
-    risks = np.full(len(ahead.rows), np.nan)
+    lines, risks = (ahead.value, ahead.lower, ahead.upper), np.full(len(ahead.rows), np.nan)
     if config.spec is not None:
-        risks = off_spec(config.spec, config.intervals.level, *map(np.ascontiguousarray, ahead[1:4]))
+        risks = off_spec(config.spec, config.intervals.level, *map(np.ascontiguousarray, lines))
     steps = [
         ForecastStep(
             timestamp=iso_time(now.rows.places.item(-1) + rows * spacing) if spacing else None,
@@ -123,7 +122,9 @@ def forecast(service: Service, name: str) -> Forecast:
             upper=_known(upper),
             off_spec=_known(risk),
         )
-        for rows, value, lower, upper, risk in zip(*(each.tolist() for each in (*ahead[:4], risks)), strict=True)
+        for rows, value, lower, upper, risk in zip(
+            *(each.tolist() for each in (ahead.rows, *lines, risks)), strict=True
+        )
     ]
     crossing = _crossing(steps, config.spec, spacing) if config.spec else None
     shown = steps[:: -(len(steps) // _MOST_STEPS + 1)][::-1]
@@ -151,7 +152,7 @@ def _crossing(steps: list[ForecastStep], spec: SpecConfig, spacing: int) -> Cros
 
 def what_if(service: Service, name: str, changes: Mapping[str, float], reach: tuple[float, str] | None) -> WhatIf:
     """`reach` is a target, and the tag that is to be moved to it."""
-    now = _now(service, name, REMEMBERED_ROWS)
+    now = _now(service, look_up(service, name), REMEMBERED_ROWS)
     status = None if now.status == "warming_up" else now.status
     try:
         settled = Settled(now.served.engine, now.served.predictor, now.rows, now.offset, status)

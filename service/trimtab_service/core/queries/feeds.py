@@ -21,7 +21,7 @@ from trimtab_service.core.service import Service
 from trimtab_service.core.shapes import Place, described_as, documented
 from trimtab_service.core.shapes.plans import ShownPlan
 from trimtab_service.core.shapes.status import Attention
-from trimtab_service.core.warnings.attention import feed_attention, health, stale_after_seconds
+from trimtab_service.core.warnings.attention import feed_attention, feed_situation, health, stale_after_seconds
 from trimtab_service.storage import feeds, models
 from trimtab_service.storage.database import Connection
 from trimtab_service.storage.records import Feed, Model
@@ -168,7 +168,7 @@ def _tags(connection: Connection, feed: Feed, rules: ReadingConfig, readers: lis
     if rules.interval is not None:
         # A historian sends a steady value seldom, so on a grid a tag is silent only once its hold has run out.
         silent = Grid.of(rules).max_hold
-    is_stale = (age_seconds(stats.rows_at, now) or 0) > stale_after_seconds(stats)
+    is_stale = feed_situation(stats, now).is_stale
 
     def tag(name: str, value: float, place: int, changed: int) -> Tag:
         faults = {model.name: model.stats.bad_tags[name] for model in readers if name in model.stats.bad_tags}
