@@ -25,13 +25,27 @@ def _scan(known: Singles, queries: Singles, windows: Ints, places: Ints, distanc
     rows = known.shape[1]
     squares, best, found = np.empty(rows, np.float32), np.empty(NEIGHBOURS, np.float32), np.empty(NEIGHBOURS, np.int64)
     for query in range(len(queries)):
-        squares[:] = 0
-        for feature in range(len(known)):
+        for row in range(rows):
+            squares[row] = 0
+        # Four features at a time, because storing `squares` is what limits the speed.
+        for first in range(0, len(known) - 3, 4):
+            p, q = queries[query, first], queries[query, first + 1]
+            r, s = queries[query, first + 2], queries[query, first + 3]
+            for row in range(rows):
+                a, b = known[first, row] - p, known[first + 1, row] - q
+                c, d = known[first + 2, row] - r, known[first + 3, row] - s
+                squares[row] = squares[row] + a * a + b * b + c * c + d * d
+        for feature in range(len(known) - len(known) % 4, len(known)):
             value = queries[query, feature]
             for row in range(rows):
                 squares[row] += (known[feature, row] - value) * (known[feature, row] - value)
-        best[:], found[:] = np.inf, 0
-        start, worst = rows - 1, best[-1]
+        # The last query's neighbours are mostly near this one too, and no row that is farther than them all can count.
+        bound = np.float32(0 if query and min(rows, windows[0]) >= NEIGHBOURS else np.inf)
+        for place in range(NEIGHBOURS if bound == 0 else 0):
+            bound = max(bound, np.float32(1.001) * squares[places[0, query - 1, place]] + np.float32(1e-30))
+        for place in range(NEIGHBOURS):
+            best[place], found[place] = np.inf, 0
+        start, worst = rows - 1, bound
         for window in range(len(windows)):
             end = max(rows - windows[window], 0) - 1
             for row in range(start, end, -1):
@@ -44,7 +58,7 @@ def _scan(known: Singles, queries: Singles, windows: Ints, places: Ints, distanc
                         found[np.uint32(place)] = found[np.uint32(place - 1)]
                         place -= 1
                     best[place], found[place] = square, row
-                    worst = best[-1]
+                    worst = min(best[-1], bound)
             for place in range(NEIGHBOURS):
                 places[window, query, place], distances[window, query, place] = found[place], best[place]
             start = end

@@ -53,5 +53,5 @@ class Intervals:
         ordered = np.sort(recent)
         # Capped, so that one bad label does not count as a rise.
         capped = np.minimum(recent, ordered[int(_CAP_QUANTILE * len(recent))])
-        rise = capped[-_LATEST:].mean() / (capped.mean() + 1e-300)
+        rise = capped[-_LATEST:].sum() / min(len(capped), _LATEST) / (capped.sum() / len(capped) + 1e-300)
         return Intervals(self.level, tail, recent, float(ordered[rank] * math.sqrt(max(rise, 1) ** (2 * widening))))

@@ -1,6 +1,5 @@
 """Closed rows, and the predictions issued for them."""
 
-from dataclasses import replace
 from enum import IntEnum
 from itertools import compress
 from typing import Any, NamedTuple, TypeVar
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trimtab.base.arrays import Floats, Ints
+from trimtab.base.evolving import replace
 from trimtab.base.readings import HELD, Label, Table
 from trimtab.base.snapshot import record
 from trimtab.base.tag_names import as_stored
@@ -116,6 +116,8 @@ def columns_by_name(
         return np.ascontiguousarray(values)
     index = {tag: column for column, tag in enumerate(have)}
     shared = [column for column, tag in enumerate(want) if tag in index]
+    if len(shared) == len(want):
+        return values.take([index[tag] for tag in want], axis=1)
     result = np.full((len(values), len(want)), absent, values.dtype)
     result[:, shared] = values[:, [index[want[column]] for column in shared]]
     return result

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from trimtab.base.adapter import Examples, Inputs
 from trimtab.base.arrays import Floats, Ints
+from trimtab.base.evolving import replace
 from trimtab.base.snapshot import record
 
 SUPERVISED, ADAPTED, SERVED, HALF_WIDTH, LOSS = range(5)

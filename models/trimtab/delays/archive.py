@@ -1,6 +1,5 @@
 """Recent labelled rows with all their bands, so that any response can be tried on them later."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from trimtab.base.adapter import Inputs
 from trimtab.base.arrays import Floats, Ints
+from trimtab.base.evolving import replace
 from trimtab.base.snapshot import record
 from trimtab.base.window import Window
 from trimtab.delays.bands import BANDS, REACH

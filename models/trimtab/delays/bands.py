@@ -4,6 +4,7 @@ A lag counts steps of the usual row interval, so a gap in time does not make old
 """
 
 from itertools import pairwise
+from operator import sub
 
 import numpy as np
 
@@ -20,7 +21,7 @@ _INTERVALS = 15
 """The usual row interval is the median of this many."""
 _GAP = 1.5
 _SEALED_STEPS = 16
-_CACHED_CELLS = 1024
+_CACHED_CELLS, _SHARING_ROWS = 1024, 40
 
 
 @record("delays.past")
@@ -41,18 +42,22 @@ class Past:
         return np.concatenate([self.older, self.newer])[-count:]
 
 
-def banded(past: Past, x: Floats, places: Ints, edges: Ints) -> tuple[Floats, Past]:
-    """For each row, a block of tags for each band but the first, which is the row itself; and the next past."""
-    means = np.empty((len(x), (BANDS - 1) * x.shape[1]))
+def banded(past: Past, x: Floats, places: Ints, edges: Ints | None) -> tuple[Floats, Past]:
+    """For each row, a block of tags for each band but the first, which is the row itself; and the next past.
+
+    Without `edges`, only the past is wanted.
+    """
+    means = np.empty((len(x), 0 if edges is None else (BANDS - 1) * x.shape[1]))
     known = [*past.places, *places.tolist()]
-    intervals = [later - earlier for earlier, later in pairwise(known)]
+    intervals = list(map(sub, known[1:], known))
     skipped = _skipped_steps(intervals, len(past.places))
     before = [past.older, past.newer]
     for start, stop in pairwise(sorted({0, *skipped, len(x)})):
         if start in skipped:
             before.append(_bridge(np.concatenate([part[-1:] for part in before])[-1], x[start], skipped[start]))
         steps = np.concatenate([*before, x[start:stop]])
-        _band_means(steps, edges, means[start:stop])
+        if edges is not None:
+            _band_means(steps, edges, means[start:stop])
         before = [steps[-REACH - _SEALED_STEPS :]]
     kept = before[0].copy() if len(steps) > 2 * REACH else before[0]
     cut = len(kept) - known[-1] // _usual(intervals[-_INTERVALS:]) % _SEALED_STEPS
@@ -88,26 +93,35 @@ def _band_means(steps: Floats, edges: Ints, means: Floats) -> None:
     """Each mean is summed afresh: a running sum would make rounding depend on how the feed was cut into requests."""
     count, tags = len(means), steps.shape[1]
     cells, together = steps.reshape(-1), max(_CACHED_CELLS // tags, 1)
-    total = np.empty(together * tags)
+    # Unsigned indices spare the check for negative ones, without which the loops are not vectorised.
+    one, two, three = np.uint64(tags), np.uint64(2 * tags), np.uint64(3 * tags)
+    # Many rows share their sums of four steps.
+    total, fours = np.empty(together * tags), np.empty(len(cells) - 3 * tags if count >= _SHARING_ROWS else 0)
+    for at in range(np.uint64(len(fours))):
+        fours[at] = (cells[at] + cells[at + one]) + (cells[at + two] + cells[at + three])
     for first in range(0, count, together):
         rows = min(together, count - first)
+        size = np.uint64(rows * tags)
         for band in range(1, len(edges) - 1):
-            for cell in range(rows * tags):
-                total[cell] = 0.0
+            for at in range(size):
+                total[at] = 0.0
             step, stop = len(steps) - count + first - edges[band + 1] + 1, len(steps) - count + first - edges[band] + 1
-            # Four steps at a time, because storing `total` is what limits the speed.
+            while len(fours) and step + 12 <= stop:
+                a, b, c = np.uint64(step * tags), np.uint64((step + 4) * tags), np.uint64((step + 8) * tags)
+                for at in range(size):
+                    total[at] = total[at] + fours[a + at] + fours[b + at] + fours[c + at]
+                step += 12
             while step + 4 <= stop:
-                a, b = cells[step * tags :], cells[(step + 1) * tags :]
-                c, d = cells[(step + 2) * tags :], cells[(step + 3) * tags :]
-                for cell in range(rows * tags):
-                    total[cell] += (a[cell] + b[cell]) + (c[cell] + d[cell])
+                a = np.uint64(step * tags)
+                for at in range(size):
+                    total[at] += (cells[a + at] + cells[a + one + at]) + (cells[a + two + at] + cells[a + three + at])
                 step += 4
             for rest in range(step, stop):
-                a = cells[rest * tags :]
-                for cell in range(rows * tags):
-                    total[cell] += a[cell]
-            share = 1 / (edges[band + 1] - edges[band])
+                a = np.uint64(rest * tags)
+                for at in range(size):
+                    total[at] += cells[a + at]
+            share, b = 1 / (edges[band + 1] - edges[band]), np.uint64((band - 1) * tags)
             for row in range(rows):
-                line, sums = means[first + row, (band - 1) * tags :], total[row * tags :]
-                for tag in range(tags):
-                    line[tag] = sums[tag] * share
+                a = np.uint64(row * tags)
+                for at in range(one):
+                    means[first + row, b + at] = total[a + at] * share

@@ -1,10 +1,9 @@
 """The test for a dead time that has changed."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from trimtab.base.arrays import Floats, Ints, Singles
+from trimtab.base.evolving import replace
 from trimtab.delays.bands import REACH
 from trimtab.delays.evidence import LabelledBands, news
 from trimtab.delays.response import Response

@@ -1,6 +1,5 @@
 """The dead time, found from the labels and kept up to date."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from trimtab.base.adapter import Inputs
 from trimtab.base.arrays import Floats, Ints
+from trimtab.base.evolving import replace
 from trimtab.base.ranges import usual_ranges
 from trimtab.base.snapshot import record
 from trimtab.delays.archive import Archive

@@ -93,25 +93,28 @@ class LagWindows:
 @compiled
 def _weigh_bands(x: Floats, context: Floats, edges: Ints, ranges: Floats, weights: Floats, means: Floats) -> None:
     tags, bands = x.shape[1], weights.shape[1]
-    middles, spans, readings = np.empty(tags), np.empty(tags), np.empty(tags)
-    for tag in range(tags):
-        middles[tag] = (ranges[0, tag] + ranges[1, tag]) / 2
-        spans[tag] = ranges[1, tag] - ranges[0, tag] if ranges[1, tag] > ranges[0, tag] else np.inf
-    for row in range(len(x)):
+    # Unsigned indices spare the check for negative ones, without which the loops are not vectorised.
+    width, cells = np.uint64(tags), (bands - 1) * tags
+    middles, limits, readings = np.empty(cells), np.empty(cells), np.empty(bands * tags)
+    for band in range(1, bands):
+        widths = max(ABSURD / max(edges[band + 1] - edges[band], 1), _LEAST_ABSURD) + 0.5
         for tag in range(tags):
-            readings[tag] = x[row, tag]
-        for band in range(bands):
-            if band:
-                given = context[row, (band - 1) * tags :]
-                widths = max(ABSURD / max(edges[band + 1] - edges[band], 1), _LEAST_ABSURD) + 0.5
-                for tag in range(tags):
-                    limit, later = widths * spans[tag], readings[tag]
-                    # While the tag is still out there, it may really have moved: that is for the model to judge.
-                    absurd = (abs(given[tag] - middles[tag]) > limit) & (abs(later - middles[tag]) <= limit)
-                    readings[tag] = later if absurd else given[tag]
-            for response in range(len(weights)):
-                weight = weights[response, band]
+            low, high, cell = ranges[0, tag], ranges[1, tag], (band - 1) * tags + tag
+            middles[cell], limits[cell] = (low + high) / 2, widths * (high - low) if high > low else np.inf
+    for row in range(len(x)):
+        absurd = 0
+        for at in range(width):
+            readings[at] = x[row, at]
+        for at in range(np.uint64(cells)):
+            readings[width + at] = context[row, at]
+            absurd += abs(context[row, at] - middles[at]) > limits[at]
+        for cell in range(cells if absurd else 0):
+            # While the tag is still out there, it may really have moved: that is for the model to judge.
+            if abs(readings[tags + cell] - middles[cell]) > limits[cell] >= abs(readings[cell] - middles[cell]):
+                readings[tags + cell] = readings[cell]
+        for response in range(len(weights)):
+            for band in range(bands):
+                weight, first, given = weights[response, band], np.uint64(response * tags), np.uint64(band * tags)
                 if weight > 0:
-                    line = means[row, response * tags :]
-                    for tag in range(tags):
-                        line[tag] += weight * readings[tag]
+                    for at in range(width):
+                        means[row, first + at] += weight * readings[given + at]

@@ -1,10 +1,10 @@
 """The search for the response that best explains the labels."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from trimtab.base.evolving import replace
 from trimtab.delays.bands import FIXED_EDGES
 from trimtab.delays.evidence import LabelledBands, news
 from trimtab.delays.response import Response, between

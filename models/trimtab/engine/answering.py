@@ -1,6 +1,5 @@
 """Rows in, predictions out: mend the readings, forecast, judge, finish, and give the risk of being off spec."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from trimtab.base.adapter import Adapter, Inputs
 from trimtab.base.arrays import Floats, Ints
 from trimtab.base.config import ModelConfig
+from trimtab.base.evolving import replace
 from trimtab.base.layout import Layout
 from trimtab.base.logarithms import plain_half_width
 from trimtab.base.rows import Predictions, Rows, Status, Statuses, TagState
@@ -44,24 +44,34 @@ class Answerer:
         risk = off_spec(spec, self._config.intervals.level, reply.predictions.value, *reply.predictions.bounds)
         return replace(reply, predictions=replace(reply.predictions, off_spec=risk))
 
+    def skim(self, predictor: Predictor, histories: Histories, rows: Rows) -> Answer:
+        """The readings mended and remembered, without a prediction. See `Finisher.serves_as_it_is`."""
+        carried, others = carried_to(histories, rows.places.item(0))
+        grades = self._finisher.categories(carried, rows)
+        reply = self._mended(predictor, histories, rows, grades, lags=False)
+        return replace(reply, histories=(*reply.histories, self._finisher.passed(carried, rows, grades), *others))
+
     def inputs_for(self, predictor: Predictor, rows: Rows) -> Inputs:
         return self._mended(predictor, (), rows, self._finisher.categories(Carried(place=0), rows)).inputs
 
-    def _mended(self, predictor: Predictor, past: Histories, rows: Rows, grades: Floats | None) -> Answer:
+    def _mended(
+        self, predictor: Predictor, before: Histories, rows: Rows, grades: Floats | None, lags: bool = True
+    ) -> Answer:
         """The rows as the model is to see them, still without values."""
         readings, answered = self._layout.readings(rows, predictor.tags), np.arange(len(rows))
         if rows.status.any():
             answered = np.flatnonzero((rows.status != Status.NOT_RUNNING) & (rows.status != Status.NO_DATA))
             readings = readings[answered]
         if not len(answered):
-            return _unanswered(predictor, tuple(item for item in past if isinstance(item, History)), rows)
-        history, others = continued(past, predictor.tags, rows.places.item(0))
+            return _unanswered(predictor, tuple(item for item in before if isinstance(item, History)), rows)
+        history, others = continued(before, predictor.tags, rows.places.item(0))
         numbers, places = rows.first + answered, rows.places[answered]
         # A model that follows the inputs without labels is meant to leave the range that it was taught on.
         where, levels = (numbers, places, rows.status[answered]), predictor.adapted is None
         mended = self._mender.mend(predictor.inputs, history.memory, predictor.tags, readings, where, levels=levels)
-        inputs, lags = with_lags(self._adapter, predictor.model, history.past, mended.used, numbers, places)
-        history = History(tags=predictor.tags, place=rows.places.item(-1), memory=mended.memory, past=lags)
+        edges = self._adapter.band_edges(predictor.model)
+        inputs, past = with_lags(edges, history.past, mended.used, numbers, places, wanted=lags)
+        history = History(tags=predictor.tags, place=rows.places.item(-1), memory=mended.memory, past=past)
 
         status, value = rows.status.copy(), np.full(len(rows), np.nan)
         if predictor.model is None:

@@ -1,12 +1,12 @@
 """Labels wait until they make a learning batch, which the adapter then learns."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from trimtab.base.adapter import Adapter, Examples
 from trimtab.base.config import ModelConfig, micros
+from trimtab.base.evolving import replace
 from trimtab.base.trace import join_examples, take_examples, take_inputs
 from trimtab.engine.state import EngineState, Step
 from trimtab.output.ageing import Corrections
@@ -29,6 +29,9 @@ class Batches:
         refused = state.refused % self._size + count
         return state if refused == state.refused else replace(state, refused=refused)
 
+    def waits_for_time(self, state: EngineState) -> bool:
+        return self._max_wait is not None and state.waiting is not None
+
     def learn_due(self, step: Step) -> None:
         while count := self._due(state := step.state):
             assert state.waiting is not None
@@ -48,6 +51,7 @@ class Batches:
                 refused=0,
                 waiting_since=state.newest_time,
                 learned=state.learned + count - len(learned.held) + len(learned.released),
+                learned_at=state.last_row,
                 learned_through=int(batch.ids.max()),
             )
 
@@ -56,7 +60,9 @@ class Batches:
             return state.corrections
         newest = batch.inputs.rows.argsort(kind="stable")[-_MEASURED_LABELS:]
         inputs, adapter = take_inputs(batch.inputs, newest), self._adapter
-        before, after = (adapter.predict(adapter.model(each), inputs).value for each in (state.learner, learner))
+        before, after = batch.predicted[newest], adapter.predict(adapter.model(learner), inputs).value
+        if inputs.rows.item(0) <= state.learned_at or not np.isfinite(before.sum()):
+            before = adapter.predict(adapter.model(state.learner), inputs).value
         if not np.isfinite(correction := float((after - before).mean())):
             return state.corrections
         return state.corrections.after(inputs.rows.item(-1), state.last_row, correction, batch.y.item(newest[-1]))

@@ -5,7 +5,6 @@ has led to at that point, so what it learns never depends on how far a worker wa
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from trimtab.algorithms.wrappers.wrapper import innermost
 from trimtab.base.adapter import Examples, Inputs
 from trimtab.base.arrays import Bools, Ints
 from trimtab.base.config import ModelConfig
+from trimtab.base.evolving import replace
 from trimtab.base.intervals import Intervals
 from trimtab.base.layout import Layout
 from trimtab.base.logarithms import log_half_width
@@ -24,11 +24,13 @@ from trimtab.base.trace import ADAPTED, HALF_WIDTH, LOSS, SERVED, SUPERVISED, Tr
 from trimtab.engine.answering import Answerer
 from trimtab.engine.assembly import make_adapter, unused_gains
 from trimtab.engine.batches import Batches
-from trimtab.engine.finishing import Finisher, newest_carried
+from trimtab.engine.finishing import Finisher, newest_carried, unserved
 from trimtab.engine.history import Histories
-from trimtab.engine.predictor import Answer, Predictor, decide
+from trimtab.engine.predictor import Answer, Predictor
 from trimtab.engine.state import EngineState, Step
-from trimtab.inputs.rulings import not_rezeroed, troubles_of
+from trimtab.engine.tracing import Unpredicted, trace_of
+from trimtab.inputs.mending.reporting import OUTSIDE
+from trimtab.inputs.rulings import not_rezeroed
 from trimtab.inputs.sensitivity import Prober
 from trimtab.inputs.stage import InputStage
 from trimtab.label_free.adapted import Adapted
@@ -40,6 +42,8 @@ from trimtab.output.analyser import AnalyserRecord, no_readings
 from trimtab.warnings.catalogue import Finding
 
 __all__ = ["Engine", "EngineState", "Step", "numbered"]
+
+_CELLS_AT_A_TIME, _WORTH_SKIMMING = 25_000, 30
 
 
 class Engine:
@@ -74,6 +78,12 @@ class Engine:
     def predict(self, predictor: Predictor, histories: Histories, rows: Rows) -> Answer:
         return self._answerer.answer(predictor, histories, rows)
 
+    def rows_at_a_time(self, state: EngineState) -> int:
+        """How many rows to predict in one call. Only a label changes most regressors, so they can take many."""
+        if not self.regression or state.analyser or state.learner is None or self._batches.waits_for_time(state):
+            return self.config.batch_size
+        return max(_CELLS_AT_A_TIME // (len(self.tags) + 1), self.config.batch_size)
+
     def inputs_for(self, predictor: Predictor, rows: Rows) -> Inputs:
         """Rows as a version would be given them, if they were the first that it saw."""
         return self._answerer.inputs_for(predictor, rows)
@@ -101,16 +111,22 @@ class Engine:
     def observe(self, state: EngineState, rows: Rows) -> tuple[Step, Predictions, Trace | None]:
         """Predict rows, then let each part see those that are fit to learn from."""
         reply = self.predict(state.predictor, state.histories, rows)
-        step, trace = Step(self._after_rows(state, rows, reply)), None
-        if (usable := rows.status[reply.answered] == Status.OK).any():
-            trace = self._trace(state, reply)
-            trace = trace if usable.all() else trace.take(np.flatnonzero(usable))
-            self._show_inputs(step, reply, usable)
-            self._show_label_free(step, trace)
-        for note in step.notes if rows.times is not None else ():
-            if 0 <= note["row"] - rows.first < len(rows):
-                note["time"] = rows.places.item(note["row"] - rows.first)
-        return self._settled(step), reply.predictions, trace
+        if self.finisher.serves_as_it_is(state.histories):
+            # So that the state is the same as after `skim`.
+            reply = replace(reply, histories=unserved(reply.histories))
+        trace = trace_of(reply, rows, self.shadow(state), state.predictor)
+        return self._shown(state, rows, reply, trace), reply.predictions, trace
+
+    def skim(self, state: EngineState, rows: Rows) -> tuple[Step, Trace | Unpredicted | None]:
+        """As `observe`, but where it can, it leaves the predictions until a label needs them."""
+        if len(rows) >= _WORTH_SKIMMING and self.finisher.serves_as_it_is(state.histories):
+            reply = self._answerer.skim(state.predictor, state.histories, rows)
+            # Whether such a row is fit for the input model depends on its interval.
+            if reply.mended is None or not (reply.mended.states == OUTSIDE).any():
+                unpredicted = Unpredicted(self._answerer, state.predictor, state.histories, rows)
+                return self._shown(state, rows, reply, None), unpredicted
+        step, _, trace = self.observe(state, rows)
+        return step, trace
 
     def learn(
         self, state: EngineState, trace: Trace, labels: Sequence[Label], ids: Ints, trusted: Sequence[bool] = ()
@@ -185,18 +201,16 @@ class Engine:
             newest_time=newest,
         )
 
-    def _trace(self, state: EngineState, reply: Answer) -> Trace:
-        assert reply.mended is not None
-        answers = np.empty((len(reply.supervised), LOSS + 1))
-        answers[:, SUPERVISED], answers[:, SERVED] = reply.supervised, reply.predictions.value[reply.answered]
-        answers[:, HALF_WIDTH], answers[:, LOSS] = reply.half_width, reply.loss
-        if (shadow := self.shadow(state)) is None:
-            answers[:, ADAPTED] = np.nan
-        elif shadow is state.predictor.adapted:
-            answers[:, ADAPTED] = answers[:, SERVED]
-        else:
-            answers[:, ADAPTED] = decide(shadow.predict(reply.inputs.x))
-        return Trace(inputs=reply.inputs, answers=answers, members=reply.members, troubles=troubles_of(reply.mended))
+    def _shown(self, state: EngineState, rows: Rows, reply: Answer, trace: Trace | None) -> Step:
+        step = Step(self._after_rows(state, rows, reply))
+        if (usable := rows.status[reply.answered] == Status.OK).any():
+            self._show_inputs(step, reply, usable)
+        if trace is not None:
+            self._show_label_free(step, trace)
+        for note in step.notes if rows.times is not None else ():
+            if 0 <= note["row"] - rows.first < len(rows):
+                note["time"] = rows.places.item(note["row"] - rows.first)
+        return self._settled(step)
 
     def _show_inputs(self, step: Step, reply: Answer, usable: Bools) -> None:
         assert reply.mended is not None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from trimtab.algorithms.wrappers.wrapper import innermost
 from trimtab.base.adapter import Inputs
 from trimtab.base.arrays import Floats
 from trimtab.base.errors import InputError
+from trimtab.base.evolving import replace
 from trimtab.base.expressions import as_text, quoted
 from trimtab.base.layout import Layout
 from trimtab.base.rows import Rows, Status

@@ -1,12 +1,12 @@
 """Which tags drive a model's predictions. It only asks the model for predictions, so it works for any algorithm."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from trimtab.base.adapter import Inputs
 from trimtab.base.arrays import Floats
+from trimtab.base.evolving import replace
 from trimtab.base.trace import take_inputs
 from trimtab.engine.engine import Engine
 from trimtab.engine.predictor import Predictor

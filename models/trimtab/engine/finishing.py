@@ -1,6 +1,6 @@
 """What the engineer's design adds to an answer: doubt about a new grade, the analyser, the ramp and physical bounds."""
 
-from dataclasses import field, replace
+from dataclasses import field
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -11,6 +11,7 @@ from trimtab.algorithms.wrappers.categories import UNKNOWN, grades_in
 from trimtab.base.adapter import Adapter, Inputs
 from trimtab.base.arrays import Floats, Ints
 from trimtab.base.config import ModelConfig
+from trimtab.base.evolving import replace
 from trimtab.base.layout import Layout, as_measured
 from trimtab.base.logarithms import log_half_width, plain_half_width
 from trimtab.base.rows import Predictions, Rows, Status
@@ -20,7 +21,7 @@ from trimtab.engine.predictor import Answer, Predictor
 from trimtab.output.analyser import Calibration
 from trimtab.output.output import Output, OutputStage, Values
 
-_UNCALIBRATED = Calibration()
+_UNCALIBRATED, _UNSERVED = Calibration(), Output()
 
 
 @record("carried")
@@ -47,6 +48,10 @@ def carried_to(histories: Histories, place: int) -> tuple[Carried, Histories]:
     return chosen, tuple(item for item in ours if item is not chosen)
 
 
+def unserved(histories: Histories) -> Histories:
+    return tuple(replace(item, output=_UNSERVED) if isinstance(item, Carried) else item for item in histories)
+
+
 class Finisher:
     def __init__(self, config: ModelConfig, layout: Layout, adapter: Adapter[Any, Any]) -> None:
         self._config, self._layout, self._adapter = config, layout, adapter
@@ -66,9 +71,8 @@ class Finisher:
     def finish(
         self, reply: Answer, predictor: Predictor, rows: Rows, carried: Carried, categories: Floats | None
     ) -> tuple[Answer, Carried]:
-        grades, output = carried.grades, carried.output
+        output = carried.output
         if categories is not None:
-            grades = dict(zip(self._layout.categories, categories[-1].tolist(), strict=True))
             reply = self._with_new_grades(reply, predictor)
         if self._regression and len(reply.answered):
             status = reply.predictions.status[reply.answered]
@@ -93,7 +97,19 @@ class Finisher:
                 reply = self._with_log_intervals(reply)
             if self._bounded:
                 reply = replace(reply, predictions=self._within_bounds(reply.predictions))
-        return reply, Carried(place=rows.places.item(-1), grades=grades, output=output)
+        return reply, replace(self.passed(carried, rows, categories), output=output)
+
+    def passed(self, carried: Carried, rows: Rows, categories: Floats | None) -> Carried:
+        """After rows that were not served."""
+        grades = carried.grades
+        if categories is not None:
+            grades = dict(zip(self._layout.categories, categories[-1].tolist(), strict=True))
+        return Carried(place=rows.places.item(-1), grades=grades, output=_UNSERVED)
+
+    def serves_as_it_is(self, histories: Histories) -> bool:
+        """Whether a regressor's value for a row owes nothing to its values for the rows before."""
+        ours = (item.output for item in histories if isinstance(item, Carried))
+        return self._regression and all(map(self.stage.is_idle, (_UNSERVED, *ours)))
 
     def _values(self, model: Any, inputs: Inputs) -> Floats:
         return self._adapter.predict(model, inputs).value

@@ -1,12 +1,12 @@
 """`approval = "gains"`: a `steady` model's newest bias under the gains that a person approved."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from trimtab.algorithms.steady import Line
 from trimtab.algorithms.wrappers.wrapper import Wrapped, innermost
+from trimtab.base.evolving import replace
 from trimtab.engine.predictor import Predictor
 
 

@@ -1,10 +1,10 @@
 """What the rows before tell about a row: how each tag has been doing, and its earlier readings."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from trimtab.base.adapter import Adapter, Inputs
+from trimtab.base.adapter import Inputs
 from trimtab.base.arrays import Floats, Ints
 from trimtab.base.snapshot import record
 from trimtab.delays.bands import Past, banded
@@ -45,11 +45,10 @@ def continued(histories: Histories, tags: tuple[str, ...], place: int) -> tuple[
 
 
 def with_lags(
-    adapter: Adapter[Any, Any], model: Any, past: Past | None, x: Floats, rows: Ints, places: Ints
+    edges: Ints | None, past: Past | None, x: Floats, rows: Ints, places: Ints, *, wanted: bool = True
 ) -> tuple[Inputs, Past | None]:
-    """The rows with the earlier readings that a model wants, and the next past. Before a fit, `model` is None."""
-    edges = adapter.band_edges(model)
+    """The rows with their earlier readings in a model's bands, if they are `wanted`; and the next past."""
     if edges is None:
         return Inputs(x=x, context=np.empty((len(x), 0)), rows=rows), None
-    context, past = banded(past or Past.of(x[:1]), x, places, edges)
+    context, past = banded(past or Past.of(x[:1]), x, places, edges if wanted else None)
     return Inputs(x=x, context=context, rows=rows, edges=edges.astype(np.int16)[None].repeat(len(x), axis=0)), past

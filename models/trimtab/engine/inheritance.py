@@ -5,7 +5,7 @@ one changes, translate it here.
 """
 
 from collections.abc import Sequence
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from trimtab.algorithms.wrappers.suspects import HoldSuspects
 from trimtab.algorithms.wrappers.wrapper import Wrapped, Wrapper
 from trimtab.base.adapter import Adapter
 from trimtab.base.arrays import Ints
+from trimtab.base.evolving import replace
 from trimtab.base.readings import Label
 from trimtab.base.rows import Rows
 from trimtab.base.snapshot import RECORD, Plain, find, revive

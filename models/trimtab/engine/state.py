@@ -44,6 +44,8 @@ class EngineState:
     refused: int = 0
     """Labels that would be in `waiting` had they been fit to learn. They count, so that batches close on time."""
     learned: int = 0
+    learned_at: int = -1
+    """The rows after this one were predicted by `learner` as it is now."""
     learned_through: int = 0
     """The id of the last label that has left `waiting`."""
 

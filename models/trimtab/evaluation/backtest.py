@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import zip_longest
 from operator import attrgetter
 from typing import Any
 
@@ -69,7 +70,9 @@ def run_prepared(prepared: Prepared, progress: Progress | None = None) -> Backte
     for done, strategy in enumerate(strategies):
         chosen = config.model_copy(update={"strategy": strategy})
         run = _Run(Engine(chosen, prepared.features, prepared.learner), rows, schedule)
-        for stop, arrivals in zip(schedule.stops, schedule.by_block(), strict=True):
+        for stop, following, arrivals in zip_longest(schedule.stops, schedule.stops[1:], schedule.by_block()):
+            if following and not arrivals and run.can_take_at_once(following):
+                continue
             run.advance(stop, arrivals)
             if progress:
                 progress(done * len(rows) + stop, len(strategies) * len(rows))
@@ -99,6 +102,9 @@ class _Run:
         self._entry_of: dict[int, int] = {}
         firsts = [arrival.rows[0] if arrival.rows else len(rows) for arrival in schedule.arrivals]
         self._oldest_needed = np.minimum.accumulate([len(rows), *firsts[::-1]])[::-1].tolist()
+
+    def can_take_at_once(self, stop: int) -> bool:
+        return self.engine.config.strategy != ORACLE and stop - self._next_row <= self.engine.rows_at_a_time(self.state)
 
     def advance(self, stop: int, arrivals: Sequence[Arrival]) -> None:
         """Predict the rows up to `stop`, then take the labels that have come by then."""

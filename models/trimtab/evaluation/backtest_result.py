@@ -218,7 +218,8 @@ def assemble(
     scored[: schedule.scored_from] = False
 
     naive = naive_baselines(schedule, engine.regression)
-    baselines = {name: np.repeat([number(label) for label in labels], sizes) for name, labels in naive.items()}
+    spans = np.diff(schedule.stops, prepend=0)
+    baselines = {name: np.repeat([number(label) for label in labels], spans) for name, labels in naive.items()}
     if engine.regression:
         tags = amount_tags(engine.config, rows.tags)
         baselines[plant.STATIC_BIAS] = static_with_bias(columns_by_name(rows.values, rows.tags, tags), tags, schedule)

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import field, replace
+from dataclasses import field
 
+from trimtab.base.evolving import replace
 from trimtab.base.readings import Label, class_key
 from trimtab.base.snapshot import record
 

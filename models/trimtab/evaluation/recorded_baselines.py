@@ -32,16 +32,15 @@ def static_with_bias(readings: Floats, tags: Sequence[str], schedule: Schedule) 
     labels, answers = schedule.as_finally_known(), np.full(len(readings), np.nan)
     x = np.array([_mean_of(readings, label.rows) for label in labels])
     y = np.array([label.value for label in labels], np.float64)
-    asked = readings.copy()
-    for sample in schedule.truth:
-        if sample.rows:
-            asked[sample.rows[-1]] = _mean_of(readings, sample.rows)
-    blocks = zip([0, *schedule.stops], schedule.stops, _known_counts(labels, schedule).tolist(), strict=False)
-    for fitted, together in groupby((block for block in blocks if block[2]), lambda block: fitted_labels(block[2])):
-        model = fit_static(x[fitted], y[fitted], tags)
-        known_inputs, inputs = model.inputs(x, tags), model.inputs(asked, tags)
-        for start, stop, known in together:
-            answers[start:stop] = model.predict(inputs[start:stop], known_inputs[:known], y[:known])
+    windows = [sample.rows for sample in schedule.truth if len(sample.rows) > 1]
+    known = np.repeat(_known_counts(labels, schedule), np.diff(schedule.stops, prepend=0))
+    for fitted, counts in groupby(np.unique(known[known > 0]).tolist(), fitted_labels):
+        model, own = fit_static(x[fitted], y[fitted], tags), list(counts)
+        start, stop = known.searchsorted([own[0], own[-1] + 1]).tolist()
+        inputs = model.inputs(readings[start:stop], tags)
+        for rows in (rows for rows in windows if start <= rows[-1] < stop):
+            inputs[rows[-1] - start] = model.inputs(_mean_of(readings, rows)[None], tags)
+        answers[start:stop] = model.predict(inputs, model.inputs(x[: own[-1]], tags), y[: own[-1]], known[start:stop])
     return answers
 
 

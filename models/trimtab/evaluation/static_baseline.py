@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trimtab.base.arrays import Floats
+from trimtab.base.arrays import Floats, Ints
 from trimtab.base.rows import columns_by_name
 
 BIAS_GAIN = 0.3
@@ -20,7 +20,7 @@ _SIZES = (0, 1, 2, 3, 5, 8, 12)
 _TAG_PRICE = 0.01
 """The share of the error that each tag must save."""
 _PENALTIES = np.logspace(-3, 4, 15)
-_WEIGHTS = (1 - BIAS_GAIN) ** np.arange(BIAS_LABELS)[::-1]
+_WEIGHTS = (1 - BIAS_GAIN) ** np.arange(BIAS_LABELS)
 
 
 def fitted_labels(known: int) -> slice:
@@ -47,9 +47,13 @@ class StaticModel:
         x = columns_by_name(readings, tuple(tags), tuple(self.tags))
         return np.where((x >= self.lows) & (x <= self.highs), x, np.nan)
 
-    def predict(self, x: Floats, known_x: Floats, known_y: Floats) -> Floats:
-        """The recent labels' level, plus what the inputs have moved since. One that is missing has not moved."""
-        return np.asarray(_level(known_y[:, None])[0] + np.nan_to_num(x - _level(known_x)) @ np.array(self.gains))
+    def predict(self, x: Floats, known_x: Floats, known_y: Floats, counts: Ints) -> Floats:
+        """The recent labels' level, plus what the inputs have moved since. One that is missing has not moved.
+
+        Each row of `x` knows as many of the labels as `counts` says, and at least one.
+        """
+        levels = _levels(np.column_stack([known_x, known_y]))[counts - 1]
+        return np.asarray(levels[:, -1] + np.nan_to_num(x - levels[:, :-1], copy=False) @ np.array(self.gains))
 
 
 def fit_static(readings: Floats, y: Floats, tags: Sequence[str]) -> StaticModel:
@@ -60,7 +64,7 @@ def fit_static(readings: Floats, y: Floats, tags: Sequence[str]) -> StaticModel:
     values = np.column_stack([readings[:, usable], y])
     low, high = _believable(values)
     values = np.where((values >= low) & (values <= high), values, np.nan)
-    moves = np.array([values[label] - _level(values[:label]) for label in range(1, len(y))])
+    moves = values[1:] - _levels(values[:-1])
     varies = high - low > 1e-9 * np.abs(high)
     if not varies[-1]:
         return StaticModel()
@@ -82,17 +86,19 @@ def fit_static(readings: Floats, y: Floats, tags: Sequence[str]) -> StaticModel:
     )
 
 
-def _level(known: Floats) -> Floats:
-    """Each column as the bias update weighs it, newest last; NaN if it has no value."""
-    known = known[-BIAS_LABELS:]
-    weights, present = _WEIGHTS[BIAS_LABELS - len(known) :], known == known
-    total = weights @ present
-    return np.asarray(weights @ np.where(present, known, 0) / np.where(total, total, np.nan))
+def _levels(known: Floats) -> Floats:
+    """After each line, each column as the bias update weighs it; NaN if it has no recent value."""
+    present = known == known
+    both = np.stack([np.where(present, known, 0), present], axis=1)
+    sums = np.zeros_like(both)
+    for age, weight in enumerate(_WEIGHTS[: len(known)].tolist()):
+        sums[age:] += weight * both[: len(known) - age]
+    return np.asarray(sums[:, 0] / np.where(sums[:, 1], sums[:, 1], np.nan))
 
 
 def _believable(values: Floats) -> tuple[Floats, Floats]:
     """Each column's middle 80%, and three times that span to either side."""
-    low, high = np.nanquantile(values, [0.1, 0.9], axis=0)
+    low, high = (np.nanquantile if np.isnan(values).any() else np.quantile)(values, [0.1, 0.9], axis=0)
     return low - 3 * (high - low), high + 3 * (high - low)
 
 

@@ -1,12 +1,13 @@
 """A feed's rows as one model takes them: screened by its own rules."""
 
-from dataclasses import field, replace
+from dataclasses import field
 
 import numpy as np
 
 from trimtab.base.arrays import Floats
 from trimtab.base.config import InputConfig, ModelConfig
 from trimtab.base.errors import Warnings
+from trimtab.base.evolving import replace
 from trimtab.base.layout import Layout, shut_out
 from trimtab.base.readings import HELD, Table
 from trimtab.base.rows import Rows, Status, Statuses, columns_by_name, with_tags

@@ -4,11 +4,10 @@ The standardised tags z are taken to be jointly normal, with precision matrix K.
 *residual* is the pull over K_jj: how far it reads above what the other tags imply.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from trimtab.base.arrays import Floats
+from trimtab.base.evolving import replace
 from trimtab.base.snapshot import record
 
 MEAN, SPREAD, LOW, HIGH, MARGIN, LONGEST_RUN, LONGEST_GAP, SCATTER, HOLDS, LIMITS = range(10)

@@ -4,13 +4,13 @@ The model is asked twice, with the tag as it came and as the other tags imply. T
 evidence adds up until it settles the matter. The label is then learned with the reading that it has borne out.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from trimtab.base.adapter import Inputs
 from trimtab.base.arrays import Bools, Floats
+from trimtab.base.evolving import replace
 from trimtab.base.rows import TagState
 from trimtab.base.snapshot import record
 from trimtab.base.trace import Trace, take_inputs

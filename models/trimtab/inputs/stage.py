@@ -1,7 +1,7 @@
 """The engine's part for the inputs: it mends rows, samples the good ones, hears the lab, and keeps the model fitted."""
 
 from collections.abc import Sequence
-from dataclasses import field, replace
+from dataclasses import field
 from statistics import median
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from trimtab.base.adapter import Inputs, Note
 from trimtab.base.arrays import Bools, Floats, Ints
 from trimtab.base.config import ModelConfig
+from trimtab.base.evolving import replace
 from trimtab.base.rows import TagState
 from trimtab.base.snapshot import record
 from trimtab.base.trace import HALF_WIDTH, LOSS, Trace
@@ -33,6 +34,8 @@ _UNLABELLED_FITS = (200, 300, 450, 700, 1050, 1600, 2400, 3600)
 """Until there is something to predict with, the input model is fitted after so many rows, for the drift monitor."""
 _SPAN_GAPS = 400
 _REFIT_GAPS, _REFIT_ROWS, _ROWS_A_PROBE = 5, 300, 4
+_REFIT_SHARE = 0.04
+"""Of the lab intervals that the sample spans. Less than that changes a fit too little to be worth making."""
 _PUT_OFF_ROWS, _YOUNG_LABELS = 3000, 100
 _SLOW_GAPS, _SLOWEST = 2, 200
 """The moving mean spans this many lab intervals, and at most this many rows."""
@@ -172,7 +175,8 @@ class InputStage:
         if known and state.drift.suspects_a_tag(known.model):
             # A fit would take its drift for usual.
             rows, young = max(rows, _PUT_OFF_ROWS), young and state.pace.counted < _YOUNG_LABELS
-        if young or (sample.seen - then.seen >= rows and state.pace.counted - then.counted >= _REFIT_GAPS):
+        gaps = max(_REFIT_GAPS, _REFIT_SHARE * min(state.pace.counted, _SPAN_GAPS))
+        if young or (sample.seen - then.seen >= rows and state.pace.counted - then.counted >= gaps):
             return self._refitted(state, prober, learned)
         return state
 

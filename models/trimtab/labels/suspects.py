@@ -5,13 +5,14 @@ A label far from both its prediction and the label before is held until a later 
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from trimtab.base.adapter import Examples, Forecast, Inputs
 from trimtab.base.arrays import Bools, Floats
+from trimtab.base.evolving import replace
 from trimtab.base.snapshot import record
 from trimtab.base.trace import join_examples, take_examples
 

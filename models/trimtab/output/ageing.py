@@ -5,12 +5,13 @@ rows is what they have come to over as many rows before. A steady pull grows wit
 root.
 """
 
-from dataclasses import field, replace
+from dataclasses import field
 from statistics import NormalDist
 
 import numpy as np
 
 from trimtab.base.arrays import Floats, Ints
+from trimtab.base.evolving import replace
 from trimtab.base.snapshot import record
 from trimtab.labels.pace import LEAST_GAP
 

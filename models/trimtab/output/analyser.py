@@ -6,11 +6,12 @@ Both differences are taken at the row that the reading or the sample describes. 
 """
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from trimtab.base.arrays import Floats, Ints
+from trimtab.base.evolving import replace
 from trimtab.base.snapshot import record
 from trimtab.base.window import Window
 

@@ -5,13 +5,14 @@ the version has changed, by having the model predict the last sane row again.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from trimtab.base.adapter import Inputs
 from trimtab.base.arrays import Bools, Floats, Ints
 from trimtab.base.config import STEADY, ModelConfig, micros
+from trimtab.base.evolving import replace
 from trimtab.base.logarithms import from_log, to_log
 from trimtab.base.snapshot import record
 from trimtab.base.trace import take_inputs

@@ -73,7 +73,7 @@ def _held(engine: Engine, predictor: Predictor, inputs: Inputs, count: int, reac
     """For the last of the first `count` rows, and `reach` more with the same readings."""
     last = take_inputs(inputs, np.full(reach + 1, count - 1))
     past, rows = Past.of(inputs.x[max(count - 1 - REACH, 0) : max(count - 1, 1)]), last.rows + np.arange(reach + 1)
-    ahead, _ = with_lags(engine.adapter, predictor.model, past, last.x, rows, rows)
+    ahead, _ = with_lags(engine.adapter.band_edges(predictor.model), past, last.x, rows, rows)
     return engine.adapter.predict(predictor.model, Inputs(ahead.x, ahead.context, rows, ahead.edges, last.categories))
 
 

@@ -1,10 +1,11 @@
 """Whether the lab bears the predictions out, and whether its results are learned."""
 
 import math
-from dataclasses import field, replace
+from dataclasses import field
 from statistics import median
 from typing import NamedTuple
 
+from trimtab.base.evolving import replace
 from trimtab.base.readings import Label, class_key
 from trimtab.base.rows import Predictions
 from trimtab.base.snapshot import record

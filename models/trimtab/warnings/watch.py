@@ -4,13 +4,14 @@ A doubtful prediction says so itself, at once. A warning calls a person, so it o
 """
 
 from collections.abc import Iterable
-from dataclasses import field, replace
+from dataclasses import field
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from trimtab.base.config import ModelConfig
+from trimtab.base.evolving import replace
 from trimtab.base.rows import Predictions, Status
 from trimtab.base.snapshot import record
 from trimtab.feed.clocks import is_ahead

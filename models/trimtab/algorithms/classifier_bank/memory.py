@@ -1,11 +1,11 @@
 """The labelled rows that the classifier bank keeps: the most recent, and the last few of every class."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from trimtab.base.arrays import Ints, Singles
+from trimtab.base.evolving import replace
 from trimtab.base.snapshot import record
 from trimtab.base.window import Window
 

@@ -5,8 +5,6 @@ not of calls, so it hardly matters how labels are grouped: forests and discrimin
 and tags and scales are surveyed every 500. Both happen sooner while labels are few.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +17,7 @@ from trimtab.algorithms.classifier_bank.scores import Scores
 from trimtab.algorithms.classifier_bank.timing import Timing
 from trimtab.algorithms.classifier_bank.view import View
 from trimtab.base.arrays import Floats, Ints, Singles, compiled
+from trimtab.base.evolving import replace
 from trimtab.base.snapshot import record
 from trimtab.base.window import Window
 from trimtab.delays.finder import DelayFinder

@@ -1,12 +1,12 @@
 """The search for a dead time between the readings and the class, and the features of a row that follow from it."""
 
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from trimtab.base.adapter import Examples, Inputs
 from trimtab.base.arrays import Floats, Ints
+from trimtab.base.evolving import replace
 from trimtab.base.ranges import usual_ranges
 from trimtab.base.snapshot import record
 from trimtab.delays.archive import Archive

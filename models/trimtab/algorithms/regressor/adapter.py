@@ -1,7 +1,7 @@
 """The steps of learning: hold suspect labels back, calibrate the intervals, and teach the members the rest."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +12,7 @@ from trimtab.algorithms.regressor.linear.fits import VARIANTS
 from trimtab.algorithms.regressor.model import HALF_WIDTH, SPREAD, BlendedModel
 from trimtab.base.adapter import Adapter, Examples, Forecast, Inputs, Learned
 from trimtab.base.arrays import Ints
+from trimtab.base.evolving import replace
 from trimtab.base.intervals import Intervals
 from trimtab.base.snapshot import record
 from trimtab.base.trace import take_examples
@@ -32,6 +33,10 @@ class Calibrated:
     ensemble: Ensemble
     intervals: Intervals
     """Of errors in units of their rows' spreads."""
+
+    @cached_property
+    def model(self) -> BlendedModel:
+        return self.ensemble.model(self.intervals.half_width)
 
 
 class Regressor(Adapter[Screened[Calibrated], BlendedModel]):
@@ -64,7 +69,7 @@ class Regressor(Adapter[Screened[Calibrated], BlendedModel]):
         return Learned(state=outcome.state, note=note, held=outcome.held, released=outcome.released)
 
     def model(self, state: Screened[Calibrated]) -> BlendedModel:
-        return state.learner.ensemble.model(state.learner.intervals.half_width)
+        return state.learner.model
 
     def predict(self, model: BlendedModel, inputs: Inputs) -> Forecast:
         return model.predict(inputs)
@@ -84,7 +89,7 @@ class Regressor(Adapter[Screened[Calibrated], BlendedModel]):
         return Calibrated(ensemble=Ensemble.start(labels, usual_error), intervals=Intervals.start(self.level))
 
     def _forecast(self, state: Calibrated, inputs: Inputs) -> Forecast:
-        return state.ensemble.model(state.intervals.half_width).predict(inputs)
+        return state.model.predict(inputs)
 
     def _calibrated(self, state: Calibrated, labels: Examples) -> Calibrated:
         assert labels.members is not None

@@ -1,6 +1,5 @@
 """What accepted labels do: they score the members, tell of the dead time, and teach each member."""
 
-from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
@@ -12,6 +11,7 @@ from trimtab.algorithms.regressor.linear.bank import LinearBank
 from trimtab.algorithms.regressor.member import Lesson, Member
 from trimtab.algorithms.regressor.model import SPREAD, BlendedModel
 from trimtab.base.adapter import Examples
+from trimtab.base.evolving import replace
 from trimtab.base.snapshot import record
 from trimtab.delays.finder import DelayFinder
 from trimtab.delays.response import LagWindows

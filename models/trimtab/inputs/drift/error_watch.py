@@ -5,12 +5,12 @@ bounded window at each check: that lets every check scale the errors afresh, and
 under the version that wrote them, out of the state.
 """
 
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.evolving import replace
 from trimtab.base.snapshot import record
 
 _RUN_ROWS = 10

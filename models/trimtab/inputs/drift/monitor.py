@@ -5,13 +5,14 @@ error (SPE) is what they leave, and each tag has its residual. That model is fit
 never to a shifted tag's readings, so a drifting sensor cannot teach the monitor that its drift is usual.
 """
 
-from dataclasses import field, replace
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 
 from trimtab.base.adapter import Note
 from trimtab.base.arrays import Floats, Ints
+from trimtab.base.evolving import replace
 from trimtab.base.snapshot import record
 from trimtab.inputs.drift.alarms import Alarm, Ending
 from trimtab.inputs.drift.error_watch import ErrorWatch

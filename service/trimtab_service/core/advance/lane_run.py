@@ -86,7 +86,7 @@ class _LaneRun:
             state = first_state(engine, inheritance, start.most_inherited)
         self._replay = Replay(engine, state, lane, model.plan, traces, Learning(losses))
         if model.stats.rebuild is not None:
-            self._replay.moves = list(lane.summary.get("moves", ()))
+            self._replay.compare()
         self._replay.lost_rows = lost_rows
         self._failure: Failure | None = None
 
@@ -174,9 +174,10 @@ class _LaneRun:
             with service.db.read() as connection:
                 held = lanes.held_count(connection, lane.id, self._rewound_to)
         held += sum(hold.refusal is None for hold in learning.holds) - len(learning.released)
+        moves = lane.summary.get("moves", [])
         lane.saves, lane.summary = lane.saves + 1, summary_of(replay.engine, replay.state, held)
-        if replay.moves is not None:
-            lane.summary["moves"] = replay.moves[-COMPARED_ROWS:]
+        if self._view.model.stats.rebuild is not None:
+            lane.summary["moves"] = [*moves, *replay.moves()][-COMPARED_ROWS:]
         learning.losses = dict(list(learning.losses.items())[-_SCORED_LABELS:])
         offer = offer_of(service, self._view.model, replay, checkpoint, stored)
         return LaneOutcome(

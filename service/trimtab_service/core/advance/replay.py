@@ -1,19 +1,21 @@
 """Feeding a lane's engine the events of the log. Learning what is new and rebuilding the past are the same thing."""
 
 import time
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
 
 from trimtab.base.readings import class_key
-from trimtab.base.rows import Rows, Status
+from trimtab.base.rows import Predictions, Rows, Status
 from trimtab.base.trace import SERVED, Trace, gather
 from trimtab.engine.engine import Engine, EngineState, Step
 from trimtab.engine.predictor import Predictor
+from trimtab.engine.tracing import Unpredicted
 from trimtab_service.core.advance.outcome import Learning
-from trimtab_service.core.advance.traces import Piece, Traces
+from trimtab_service.core.advance.traces import Traces
 from trimtab_service.core.log.events import Event
-from trimtab_service.core.log.moves import moves_between
+from trimtab_service.core.log.moves import COMPARED_ROWS, moves_between
 from trimtab_service.core.log.plan import left_out
 from trimtab_service.storage.records import Hold, Lane, StoredLabel
 from trimtab_service.storage.stats import Plan
@@ -38,8 +40,9 @@ class Replay:
         self._plan = plan
         self.lost_rows: set[int] = set()
         """Those whose traces cannot be made again, so that their labels are passed over."""
-        self.moves: list[float] | None = None
-        """During a rebuild: how far its answers lie from those that were issued."""
+        self.issued: dict[int, Predictions] | None = None
+        """For a caller who wants them: each block's predictions, by its place in the log."""
+        self._compared: deque[tuple[EngineState, Rows, Predictions]] | None = None
 
     def apply(self, event: Event) -> None:
         """Nothing has changed if it raises."""
@@ -67,7 +70,7 @@ class Replay:
 
     def skip(self, event: Event) -> None:
         if event.rows is not None:
-            self.traces.add(Piece.of(event.rows, event.seq, None))
+            self.traces.add(event.rows, event.seq, None)
         elif event.labels:
             # The fault may lie in labels that came earlier and still wait in the same learning batch.
             self.state = replace(self.state, waiting=None)
@@ -76,20 +79,37 @@ class Replay:
         if (after := self.lane.learns_after) is not None and rows.places.item(0) <= after:
             # The file that the lane came from has taught it these.
             known = rows.between(0, int(rows.places.searchsorted(after, "right")))
-            self.traces.add(Piece.of(known, event.seq, None))
+            self.traces.add(known, event.seq, None)
             if not len(rows := rows.between(len(known), len(rows))):
                 return Step(self.state)
         for span in self._plan.exclusions:
             inside = (rows.places >= span["low"]) & (rows.places <= span["high"]) & (rows.status == Status.OK)
             rows = replace(rows, status=np.where(inside, Status.EXCLUDED, rows.status).astype(np.uint8))
-        step, predictions, trace = self.engine.observe(self.state, rows)
+        source: Trace | Unpredicted | None
+        if self.issued is None:
+            step, source = self.engine.skim(self.state, rows)
+        else:
+            step, self.issued[event.seq], source = self.engine.observe(self.state, rows)
         assert event.stretch is not None
         if len(event.stretch.blocks) > 1 and not self._answers_alike(step.state):
             raise NotAlikeError
-        self.traces.add(Piece.of(rows, event.seq, trace))
-        if self.moves is not None and self.state.learner is not None and len(rows) == len(event.stretch):
-            self.moves += moves_between(event.stretch.predictions, predictions)
+        self.traces.add(rows, event.seq, source)
+        if self._compared is not None and self.state.learner is not None and len(rows) == len(event.stretch):
+            self._compared.append((self.state, rows, event.stretch.predictions))
+            while self._compared[0][1].first + len(self._compared[0][1]) + COMPARED_ROWS <= rows.first + len(rows):
+                self._compared.popleft()
         return step
+
+    def compare(self) -> None:
+        self._compared = deque()
+
+    def moves(self) -> list[float]:
+        """Since `compare`: how far its latest answers lie from those that were issued."""
+        return [
+            move
+            for state, rows, issued in self._compared or ()
+            for move in moves_between(issued, self.engine.predict(state.predictor, state.histories, rows).predictions)
+        ]
 
     def _answers_alike(self, state: EngineState) -> bool:
         shadow = self.engine.shadow

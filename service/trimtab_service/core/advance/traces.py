@@ -1,7 +1,8 @@
 """Where a lane finds the traces of a label's rows.
 
-A trace takes dozens of times the room of its row, and few rows ever get a label. So recent traces stay in memory, and
-SQL gets only those that a replay could not make again: of rows before a checkpoint, whose label comes after it.
+A trace takes dozens of times the room of its row, and few rows ever get a label. So recent rows stay in memory, mostly
+unpredicted. SQL gets only the traces that a replay could not make again: of rows before a checkpoint, whose label comes
+after it.
 """
 
 import logging
@@ -16,6 +17,7 @@ from trimtab.base.config import micros
 from trimtab.base.errors import SnapshotError
 from trimtab.base.rows import Rows
 from trimtab.base.trace import Trace
+from trimtab.engine.tracing import Unpredicted
 from trimtab.labels.outcomes import MATCHED
 from trimtab_service.core.log.spans import runs
 from trimtab_service.core.service import Service
@@ -23,7 +25,7 @@ from trimtab_service.storage import labels, lanes
 from trimtab_service.storage.records import Lane, Model, StoredLabel, StoredTrace
 
 logger = logging.getLogger(__name__)
-_BYTES_IN_MEMORY = 16 * 2**20
+_BYTES_IN_MEMORY, _OVERHEAD = 16 * 2**20, 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,26 +35,36 @@ class Piece:
     first_row: int
     last_row: int
     seq: int
-    trace: Trace | None
+    source: Trace | Unpredicted | None
     places: tuple[int, int] = (0, 0)
     stored_until: int = 0
     """SQL has it for the labels up to this one."""
+    size: int = 0
+    """About how many bytes it keeps in memory."""
 
     @classmethod
-    def of(cls, rows: Rows, seq: int, trace: Trace | None) -> "Piece":
-        places = rows.places
-        return cls(rows.first, rows.first + len(rows) - 1, seq, trace, places=(places.item(0), places.item(-1)))
+    def of(cls, rows: Rows, seq: int, source: Trace | Unpredicted | None, before: "Piece | None") -> "Piece":
+        size, places = _OVERHEAD, rows.places
+        if isinstance(source, Unpredicted):
+            size += source.size(before.source if before else None)
+        elif source is not None:
+            size += source.inputs.x.nbytes + source.inputs.context.nbytes
+        return cls(rows.first, rows.first + len(rows) - 1, seq, source, (places.item(0), places.item(-1)), size=size)
 
     @property
-    def size(self) -> int:
-        return 0 if self.trace is None else self.trace.inputs.x.nbytes + self.trace.inputs.context.nbytes + 200
+    def trace(self) -> Trace | None:
+        """Of a piece that `between` has cut."""
+        assert not isinstance(self.source, Unpredicted)
+        return self.source
 
     def between(self, low: int, high: int) -> "Piece":
-        low, high = max(low, self.first_row), min(high, self.last_row)
-        if self.trace is None or (low, high) == (self.first_row, self.last_row):
-            return replace(self, first_row=low, last_row=high)
-        start, stop = self.trace.inputs.rows.searchsorted([low, high + 1]).tolist()
-        return replace(self, first_row=low, last_row=high, trace=self.trace.take(np.arange(start, stop)) or None)
+        low, high, source = max(low, self.first_row), min(high, self.last_row), self.source
+        if isinstance(source, Unpredicted):
+            source = source.trace(low, high)
+        elif source is not None and (low, high) != (self.first_row, self.last_row):
+            start, stop = source.inputs.rows.searchsorted([low, high + 1]).tolist()
+            source = source.take(np.arange(start, stop)) or None
+        return replace(self, first_row=low, last_row=high, source=source)
 
 
 class Traces:
@@ -62,9 +74,11 @@ class Traces:
         self.recent = [piece for piece in recent if piece.seq <= start]
         self.size = sum(piece.size for piece in self.recent)
         self._set_aside: dict[tuple[int, int], tuple[Piece, int]] = {}
+        self.unstored: Sequence[StoredLabel] = ()
+        """Labels that follow in the log, and that SQL does not have yet."""
 
-    def add(self, piece: Piece) -> None:
-        self.recent.append(piece)
+    def add(self, rows: Rows, seq: int, source: Trace | Unpredicted | None) -> None:
+        self.recent.append(piece := Piece.of(rows, seq, source, self.recent[-1] if self.recent else None))
         self.size += piece.size
         if self.size > 2 * _BYTES_IN_MEMORY:
             self._trim(piece.seq)
@@ -110,12 +124,13 @@ class Traces:
 
     def _keep_labelled(self, pieces: Sequence[Piece], position: int) -> None:
         """Set aside what the labels after `position` will need of some pieces."""
-        if not pieces or position >= self._model.stats.last_label_seq:
+        if not pieces or (position >= self._model.stats.last_label_seq and not self.unstored):
             return
         low, high = min(piece.places[0] for piece in pieces), max(piece.places[1] for piece in pieces)
         high += micros(self._model.settings.labels.window)
         with self._service.db.read() as connection:
             coming = labels.by_place(connection, self._model.id, MATCHED, low, high, after=position)
+        coming += [label for label in self.unstored if label.seq > position]
         groups: dict[int, list[StoredLabel]] = {}
         for label in coming:
             groups.setdefault(label.group_end, []).append(label)

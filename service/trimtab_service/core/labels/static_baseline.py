@@ -1,8 +1,10 @@
 """The static baseline of a live model, from its stored labels and their rows."""
 
 import zlib
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -44,14 +46,11 @@ class StaticBaseline:
         known = self._labels(slice(first, counts[-1]))
         first = counts[-1] - len(known)
         x, y = self._readings([*known, *(label for _, label in asked)]), _values(known)
-        answers: list[float | None] = []
-        fitted, model, inputs = None, StaticModel(), x
-        for at, count in enumerate(counts, len(known)):
-            if fitted != fitted_labels(count):
-                model = self._fit(fitted := fitted_labels(count))
-                inputs = model.inputs(x, self._tags)
-            recent = slice(max(count - first, 0))
-            answers.append(model.predict(inputs[at], inputs[recent], y[recent]).item() if recent.stop else None)
+        answers: list[float | None] = [None] * bisect_right(counts, first)
+        for fitted, together in groupby(counts[len(answers) :], fitted_labels):
+            model, own = self._fit(fitted), np.array(list(together)) - first
+            inputs, at = model.inputs(x, self._tags), len(known) + len(answers)
+            answers += model.predict(inputs[at : at + len(own)], inputs[: len(known)], y, own).tolist()
         return answers
 
     def _fit(self, numbers: slice) -> StaticModel:

@@ -1,6 +1,5 @@
 """When the Gaussian process is tuned afresh, when it only takes in a label, and when it rests."""
 
-from dataclasses import replace
 from typing import ClassVar, Self
 
 from trimtab.algorithms.regressor import lags
@@ -8,6 +7,7 @@ from trimtab.algorithms.regressor.gaussian.process import Process
 from trimtab.algorithms.regressor.gaussian.tuning import Tuning
 from trimtab.algorithms.regressor.member import Lesson
 from trimtab.base.arrays import Floats
+from trimtab.base.evolving import replace
 from trimtab.base.snapshot import record
 
 _LABELS = 240

@@ -1,14 +1,6 @@
-"""A Gaussian process on the last few hundred labels.
-
-With G the weighted product of two rows' features, r their weighted distance and O = exp(-rows apart / memory):
-
-    k = 1 + linear·G + curved·(1 + r)·exp(-r) + bias·O + gains·G·O + noise
-
-These are a level, a linear fit, a curved one, a drifting bias and drifting gains.
-"""
+"""A Gaussian process on the last few hundred labels."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -16,9 +8,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from trimtab.algorithms.banks import Candidate
+from trimtab.algorithms.regressor.gaussian.kernel import Tables, covariances
 from trimtab.algorithms.regressor.gaussian.tuning import KERNEL_TERMS, NOISE_FLOOR, Tuning
 from trimtab.algorithms.regressor.member import Opinion
 from trimtab.base.arrays import Floats, Ints, compiled
+from trimtab.base.evolving import replace
 from trimtab.base.snapshot import record
 from trimtab.base.window import Window
 
@@ -26,7 +20,6 @@ _FARTHEST, _ABSURD = 6.0, 100.0
 """In standard deviations: a feature is clipped at the first, and ignored beyond the second."""
 _NEGLIGIBLE = 2e-4
 _NEVER_FULL = 10_000
-_CACHED_ROWS = 8
 _DOUBT = 0.5
 """In standard deviations of a label."""
 _DESCRIBED = Candidate("Gaussian process", "Gaussian process on the last few hundred labels, at all lags")
@@ -36,9 +29,9 @@ class _Solution(NamedTuple):
     """What prediction needs. It follows from the points, so it is not stored."""
 
     points: Floats
-    """(2 + features, labels): the row number, the squared length of the features, then the features."""
+    """A line for each label: the row number, the squared length of the features, then the features."""
     whitener: Floats
-    """The transposed inverse of the covariance's Cholesky factor."""
+    """The inverse of the covariance's Cholesky factor."""
     whitened: Floats
     """The labels, whitened."""
 
@@ -91,11 +84,16 @@ class Process:
 
     def predict(self, features: Floats, rows: Ints) -> tuple[Floats, Floats]:
         """Each row's mean, and the standard deviation of its label."""
-        answers, solution = np.empty((2, len(rows))), self._solution
-        _answer(
-            self._placed(features, rows), solution.points, self.terms, solution.whitener, solution.whitened, answers
-        )
-        return self.level + self.unit * answers[0], self.unit * answers[1]
+        mean, variance = self._tables.answer(self._placed(features, rows), self.terms)
+        return self.level + self.unit * mean, self.unit * np.sqrt(np.maximum(variance, 0) + self._noise)
+
+    @property
+    def _noise(self) -> float:
+        return float(self.terms[KERNEL_TERMS.index("noise")] + NOISE_FLOOR)
+
+    @cached_property
+    def _tables(self) -> Tables:
+        return Tables.of(*self._solution)
 
     def _placed(self, features: Floats, rows: Ints) -> Floats:
         placed = np.empty((len(rows), 2 + len(self.columns)))
@@ -109,22 +107,21 @@ class Process:
     def _solution(self) -> _Solution:
         table = self.points.newest()
         first = table[: self.tuned_on]
-        points, covariance = first[:, 1:].T.copy(), np.empty((len(first), len(first)))
-        _covariances(first[:, 1:].copy(), points, self.terms, covariance)
-        covariance.flat[:: len(first) + 1] += self.terms[KERNEL_TERMS.index("noise")] + NOISE_FLOOR
-        inverse = lapack.dtrtri(np.linalg.cholesky(covariance), lower=1)[0]
-        opening = _Solution(points, np.ascontiguousarray(inverse.T), inverse @ first[:, 0].copy())
+        points = first[:, 1:].copy()
+        covariance = covariances(points, points, self.terms)
+        covariance.flat[:: len(first) + 1] += self._noise
+        inverse = np.ascontiguousarray(lapack.dtrtri(np.linalg.cholesky(covariance), lower=1)[0])
+        opening = _Solution(points, inverse, inverse @ first[:, 0].copy())
         return reduce(self._with_point, table[self.tuned_on :], opening)
 
     def _with_point(self, old: _Solution, point: Floats) -> _Solution:
-        count, points = len(old.whitened), np.concatenate([old.points, point[1:, None]], axis=1)
-        line, noise = np.empty(count + 1), self.terms[KERNEL_TERMS.index("noise")] + NOISE_FLOOR
-        _covariances(point[None, 1:].copy(), points, self.terms, line[None])
-        explained = line[:-1] @ old.whitener
-        spread = np.sqrt(max(line[-1] - explained @ explained, 0) + noise)
+        count, points = len(old.whitened), np.concatenate([old.points, point[None, 1:]])
+        line = covariances(points[-1:], points, self.terms)[0]
+        explained = old.whitener @ line[:-1]
+        spread = np.sqrt(max(line[-1] - explained @ explained, 0) + self._noise)
         whitener = np.empty((count + 1, count + 1))
-        whitener[:-1, :-1], whitener[-1] = old.whitener, 0
-        whitener[:-1, -1], whitener[-1, -1] = old.whitener @ explained / -spread, 1 / spread
+        whitener[:-1, :-1], whitener[:, -1] = old.whitener, 0
+        whitener[-1, :-1], whitener[-1, -1] = explained @ old.whitener / -spread, 1 / spread
         return _Solution(points, whitener, np.append(old.whitened, (point[0] - explained @ old.whitened) / spread))
 
 
@@ -147,58 +144,3 @@ def _place(features: Floats, rows: Ints, columns: Ints, scaling: Floats, placed:
             value = 0.0 if abs(standard) > _ABSURD else min(max(standard, -_FARTHEST), _FARTHEST) * scaling[2, i]
             placed[row, 2 + i], length = value, length + value * value
         placed[row, 0], placed[row, 1] = rows[row], length
-
-
-@compiled
-def _multiply(factors: Floats, table: Floats, first: np.int64, triangular: np.bool_, products: Floats) -> None:
-    """factors[:, first:] @ table[first:]. A library would round a row according to the rows that come with it."""
-    for row in range(len(products)):
-        for j in range(products.shape[1]):
-            products[row, j] = 0.0
-    # Four lines of the table at a time, because storing the products is what limits the speed.
-    last = len(table) - 1
-    for i in range(int(first), len(table), 4):
-        start = i if triangular else 0
-        a, b = table[i, start:], table[min(i + 1, last), start:]
-        c, d = table[min(i + 2, last), start:], table[min(i + 3, last), start:]
-        for row in range(len(products)):
-            line, given = products[row, start:], factors[row]
-            p, q = given[i], given[i + 1] if i + 1 <= last else 0.0
-            r, s = given[i + 2] if i + 2 <= last else 0.0, given[i + 3] if i + 3 <= last else 0.0
-            for j in range(len(line)):
-                line[j] += p * a[j] + q * b[j] + r * c[j] + s * d[j]
-
-
-@compiled
-def _covariances(queries: Floats, points: Floats, terms: Floats, lines: Floats) -> None:
-    linear, curved, bias, gains, reach, memory = terms[0], terms[1], terms[2], terms[3], terms[4], terms[5]
-    _multiply(queries, points, np.int64(2), np.bool_(False), lines)
-    for row in range(len(queries)):
-        number, length, line = queries[row, 0], queries[row, 1], lines[row]
-        for j in range(len(line)):
-            product = line[j]
-            distance = np.sqrt(3 * reach * max(length + points[1, j] - 2 * product, 0.0))
-            lasting = np.exp(-min(abs(number - points[0, j]) / memory, 50.0))
-            curve = (1 + distance) * np.exp(-distance)
-            line[j] = 1 + linear * product + curved * curve + (bias + gains * product) * lasting
-
-
-@compiled
-def _answer(
-    queries: Floats, points: Floats, terms: Floats, whitener: Floats, whitened: Floats, answers: Floats
-) -> None:
-    shape = (min(len(queries), _CACHED_ROWS), len(whitened))
-    lines, explained = np.empty(shape), np.empty(shape)
-    for first in range(0, len(queries), _CACHED_ROWS):
-        count = min(_CACHED_ROWS, len(queries) - first)
-        _covariances(queries[first : first + count], points, terms, lines[:count])
-        _multiply(lines[:count], whitener, np.int64(0), np.bool_(True), explained[:count])
-        for row in range(count):
-            mean, variance = 0.0, 1 + terms[1] + terms[2] + (terms[0] + terms[3]) * queries[first + row, 1]
-            for j in range(len(whitened)):
-                mean += explained[row, j] * whitened[j]
-                variance -= explained[row, j] * explained[row, j]
-            answers[0, first + row], answers[1, first + row] = (
-                mean,
-                np.sqrt(max(variance, 0.0) + terms[6] + NOISE_FLOOR),
-            )

@@ -1,6 +1,5 @@
 """The linear bank's state, and what accepted labels do to it."""
 
-from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from trimtab.algorithms.regressor.linear.ridge import Moments, MomentsLog
 from trimtab.algorithms.regressor.linear.view import GIVEN_BLOCKS, View
 from trimtab.algorithms.regressor.member import Lesson
 from trimtab.base.arrays import Floats, Ints, Singles, compiled
+from trimtab.base.evolving import replace
 from trimtab.base.ranges import clip_to_range, usual_ranges, widen
 from trimtab.base.snapshot import record
 from trimtab.base.window import Window
@@ -18,6 +18,7 @@ from trimtab.base.window import Window
 _ARCHIVE_ROWS = 5000
 _ARCHIVE_CELLS = 4_000_000
 _SURVEY_LABELS = 500
+_YOUNG_LABELS, _REFIT_LABELS = 100, 8
 _RANKING_ROWS = 2000
 _KEPT_PER_ROW = 0.999
 _KEPT_PER_LABEL = 0.95
@@ -85,7 +86,7 @@ class LinearBank:
         if lesson.moved_windows is not None and lesson.moved_windows < GIVEN_BLOCKS:
             bank = replace(_from_archive(lesson, self.losses, but_last=lesson.archived), evidence=self.evidence)
         features = _own_blocks(lesson.features, lesson)
-        return _absorbed(bank, Labels(features=features, y=lesson.y, rows=lesson.rows, errors=errors))
+        return _absorbed(bank, Labels(features=features, y=lesson.y, rows=lesson.rows, errors=errors), lesson.dense)
 
 
 def _own_blocks(features: Floats, lesson: Lesson) -> Floats:
@@ -101,7 +102,7 @@ def _from_archive(lesson: Lesson, losses: Floats, but_last: int) -> LinearBank:
     )
 
 
-def _absorbed(state: LinearBank | None, labels: Labels) -> LinearBank:
+def _absorbed(state: LinearBank | None, labels: Labels, dense: bool = False) -> LinearBank:
     """Score the members on accepted labels, then refit them. The first labels' `errors` are the prior losses."""
     y, features = labels.y, labels.features
     if state is None:
@@ -133,7 +134,8 @@ def _absorbed(state: LinearBank | None, labels: Labels) -> LinearBank:
     bounds = np.array([min(2 * low - high, bounds[0]), max(2 * high - low, bounds[1])])
 
     origin = clip_to_range(newest[view.columns][None], ranges, ledger.moments.means[0, 1:])[0]
-    slopes, levels = ledger.moments.fit(view.expand(origin)[0][0], view.trust)
+    earlier = old.slopes if state and view is old.view and _may_keep_slopes(archive.seen, len(y), dense) else None
+    slopes, levels = ledger.moments.fit(view.expand(origin)[0][0], view.trust, earlier)
     model = LinearModel(
         view=view,
         ranges=ranges,
@@ -150,6 +152,11 @@ def _absorbed(state: LinearBank | None, labels: Labels) -> LinearBank:
     )
     evidence = evidence if state else _PRIOR_LABELS
     return LinearBank(model=model, archive=archive, ledger=ledger, losses=losses, evidence=evidence, newest=newest)
+
+
+def _may_keep_slopes(seen: int, new: int, dense: bool) -> bool:
+    """Labels of neighbouring rows say much the same, so a few of them hardly move a long memory's slopes."""
+    return dense and seen > _YOUNG_LABELS and seen // _REFIT_LABELS == (seen - new) // _REFIT_LABELS
 
 
 def _surveyed(archive: LabelledRows) -> tuple[LabelledRows, View, MomentsLog, Window]:

@@ -130,13 +130,16 @@ def _blend(
     """Gives each row's disagreement. `features` and `similar` have one more row than `values`, for the origin."""
     disagreement = np.zeros(len(values))
     fits, models, last = len(levels), len(levels) + 1, naive[LAST]
-    changes, member = np.empty(models), np.empty(len(weights))
+    changes, member, origin = np.empty(models), np.empty(len(weights)), features[-1]
     for row in range(len(values)):
-        changes[:] = 0
-        for feature in range(len(slopes)):
-            step = features[row, feature] - features[-1, feature]
-            for fit in range(fits):
-                changes[fit] += step * slopes[feature, fit]
+        for i in range(models):
+            changes[i] = 0.0
+        # Four features at a time, because storing `changes` is what limits the speed. There are four for each tag.
+        for i in range(0, len(slopes), BLOCKS):
+            a, b = features[row, i] - origin[i], features[row, i + 1] - origin[i + 1]
+            c, d = features[row, i + 2] - origin[i + 2], features[row, i + 3] - origin[i + 3]
+            for j in range(fits):
+                changes[j] += a * slopes[i, j] + b * slopes[i + 1, j] + c * slopes[i + 2, j] + d * slopes[i + 3, j]
         changes[fits] = similar[row] - similar[-1]
         for i in range(models):
             level = levels[i] if i < fits else similar[-1]

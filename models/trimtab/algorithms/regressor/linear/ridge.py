@@ -30,6 +30,7 @@ FITS = (
 )
 """Fits of one memory and penalty stand together, widest first, because they share one elimination."""
 _MEMORIES, _PENALTIES, _BLOCKS = map(np.array, zip(*FITS, strict=True))
+_SHORT_FITS = sum(fit.memory < 2 for fit in FITS)
 _ROUNDING = 1e-13
 _FORGOTTEN = 1e-12
 _LEDGER_ROWS = 16
@@ -54,12 +55,16 @@ class Moments:
         _absorb(moments.weights, moments.means, moments.scatters, _FORGETTING, rows)
         return moments
 
-    def fit(self, origin: Floats, trust: Floats) -> tuple[Floats, Floats]:
-        """The slopes, as (features, fits), and each fit's value at `origin`. `trust` has a factor for each tag."""
-        slopes, levels = np.zeros((len(origin), len(FITS))), np.empty(len(FITS))
-        widths = _BLOCKS * (len(origin) // BLOCKS)
-        _fit(self.weights, self.means, self.scatters, _MEMORIES, _PENALTIES, widths, trust, origin, slopes, levels)
-        return slopes, levels
+    def fit(self, origin: Floats, trust: Floats, earlier: Floats | None = None) -> tuple[Floats, Floats]:
+        """The slopes, as (features, fits), and each fit's value at `origin`. `trust` has a factor for each tag.
+
+        The long memories keep their `earlier` slopes, if those are given.
+        """
+        slopes = np.zeros((len(origin), len(FITS))) if earlier is None else earlier.copy()
+        widths = _BLOCKS[: len(FITS) if earlier is None else _SHORT_FITS] * (len(origin) // BLOCKS)
+        _fit(self.weights, self.means, self.scatters, _MEMORIES, _PENALTIES, widths, trust, slopes)
+        means = self.means[_MEMORIES]
+        return slopes, means[:, 0] + np.einsum("fi,if->f", origin - means[:, 1:], slopes)
 
 
 @record("regressor.linear.ledger")
@@ -124,11 +129,9 @@ def _fit(
     penalties: Floats,
     widths: Ints,
     trust: Floats,
-    origin: Floats,
     slopes: Floats,
-    levels: Floats,
 ) -> None:
-    features = len(origin)
+    features = len(slopes)
     # Features are scaled by their spread in the longest memory: a tag that has been quiet lately gains no leverage.
     scale = np.empty(features)
     for i in range(features):
@@ -137,7 +140,7 @@ def _fit(
         scale[i] = trust[i % len(trust)] / spread if varies else 0.0
     system, solution = np.empty((features, features + 1)), np.empty(features)
     widest = 0
-    for fit in range(len(memories)):
+    for fit in range(len(widths)):
         memory, used = memories[fit], widths[fit]
         if fit == 0 or used >= widths[fit - 1]:
             widest = used
@@ -148,14 +151,12 @@ def _fit(
                     system[j, i] = line[j + 1] * factor * scale[j]
             _eliminate(system, used, penalties[fit])
         # The leading block of an eliminated system is that of its first features alone.
-        levels[fit] = means[memory, 0]
         for i in range(used - 1, -1, -1):
             rest, row, solved = system[i, widest], system[i, i + 1 : used], solution[i + 1 : used]
             for j in range(len(row)):
                 rest -= row[j] * solved[j]
             solution[i] = rest / system[i, i]
             slopes[i, fit] = solution[i] * scale[i]
-            levels[fit] += slopes[i, fit] * (origin[i] - means[memory, i + 1])
 
 
 @compiled
