@@ -139,6 +139,14 @@ class Client:
             LabelsReply, self._call("POST", f"{_model(model)}/labels", _body(rows), **_sender(source, loaded, bookmark))
         )
 
+    def load_history(
+        self, model: str, readings: Rows, lab: Rows = b"", *, label_delay: int = 0, label_batch: int = 1
+    ) -> dict[str, Any]:
+        """Store an export and a lab file. The service then works through them, and `status` shows the `progress`."""
+        results = _body(lab)
+        query: dict[str, Any] = {"lab_bytes": len(results), "label_delay": label_delay, "label_batch": label_batch}
+        return dict(self._call("POST", f"{_model(model)}/history", _body(readings) + results, **query))
+
     def predictions(
         self, model: str, *, start: date | str | int | None = None, end: date | str | int | None = None
     ) -> Iterator[Prediction]:

@@ -76,14 +76,15 @@ def test_an_awkward_export_and_lab_file_become_a_model_that_agrees_with_its_back
         visit.button("Save the report").click()
     download.value.save_as(tmp_path / "report.html")
 
-    # The service goes away part of the way through, and the page is closed before it is back.
-    page.route(re.compile(r"/batches\?loaded=1\d\d&"), lambda route: route.abort())
+    # The service is away at first, and the page is closed as soon as it has the files.
+    page.route(re.compile(r"/history\?"), lambda route: route.abort(), times=1)
     visit.create("top-c4")
-    expect(page.locator("#loads")).to_contain_text("The history of top-c4 is not complete: 96 of 300 rows.")
+    expect(page.get_by_text("top-c4 exists, but its history could not be sent.")).to_be_visible()
+    with page.expect_response(re.compile(r"/history\?")):
+        visit.button("Send it again").click()
     page.close()
+    Remote(server, name="top-c4").settle()
     page = visit.use(page.context.new_page()).open(server, "models/top-c4")
-    expect(page.locator("#loads")).to_contain_text("Loading the history of top-c4")
-    expect(page.locator("#loads")).to_be_empty()
     status = Remote(server, name="top-c4").settle()
     assert (status["counts"]["rows"], status["counts"]["labels"]) == (300, 30)
     config = status["config"]

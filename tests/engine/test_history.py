@@ -12,7 +12,7 @@ X, ROWS = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60)
 
 
 def lagged(past, rows):
-    return with_lags(Regressor(0.9), None, past, X[rows], rows, rows)
+    return with_lags(Regressor(0.9).band_edges(None), past, X[rows], rows, rows)
 
 
 def test_the_first_band_is_the_row_before():

@@ -60,15 +60,14 @@ def test_a_fault_code_neither_bends_the_static_model_nor_throws_its_answer():
     model = fit_static(x[:40], y[:40], ["a", "b"])
     assert model.gains == pytest.approx([2, -1], abs=0.15)
     inputs = model.inputs(x, ["a", "b"])
-    assert abs(model.predict(inputs[60], inputs[:60], y[:60]) - y[60]) < 6
-    assert abs(model.predict(inputs[61], inputs[:61], y[:61]) - y[61]) < 2
+    assert (abs(model.predict(inputs[60:62], inputs, y, np.array([60, 61])) - y[60:62]) < [6, 2]).all()
 
 
 @pytest.mark.parametrize("value", [0.0, 3.0, np.nan])
 def test_without_a_tag_that_moves_the_static_model_is_a_smoothed_result(value):
     y = plant(20)[1]
     model = fit_static(np.full((20, 2), value), y, ["a", "b"])
-    assert model.predict(np.empty(0), np.empty((20, 0)), y) == pytest.approx(level(y))
+    assert model.predict(np.empty((1, 0)), np.empty((20, 0)), y, np.array([20])) == pytest.approx(level(y))
 
 
 def test_the_last_label_is_the_last_sampled_not_the_last_to_arrive():

@@ -11,6 +11,7 @@ from trimtab_service.core.admin.feeds import put_feed
 from trimtab_service.core.advance.commit import commit
 from trimtab_service.core.advance.compute import compute
 from trimtab_service.core.feeds.setup import Address
+from trimtab_service.core.history.taking import take_waiting
 from trimtab_service.core.log.journal import Actor, Expectation
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.log.spans import Span
@@ -57,8 +58,13 @@ class Bench:
     def label(self, *rows):
         return posting.post_labels(self.service, self.name, orjson.dumps({"rows": rows}))
 
+    def load(self, export, lab=b"", **options):
+        return posting.post_history(self.service, self.name, export + lab, posting.HistoryOptions(len(lab), **options))
+
     def work(self):
         model_id = self.id
+        while take_waiting(self.service):
+            pass
         while outcome := compute(self.service, model_id):
             commit(self.service, outcome)
             handling.review(self.service, model_id)

@@ -29,8 +29,9 @@ class Batches:
         refused = state.refused % self._size + count
         return state if refused == state.refused else replace(state, refused=refused)
 
-    def waits_for_time(self, state: EngineState) -> bool:
-        return self._max_wait is not None and state.waiting is not None
+    @property
+    def go_by_time(self) -> bool:
+        return self._max_wait is not None and not self._adapter.every_label
 
     def learn_due(self, step: Step) -> None:
         while count := self._due(state := step.state):

@@ -78,9 +78,10 @@ class Engine:
     def predict(self, predictor: Predictor, histories: Histories, rows: Rows) -> Answer:
         return self._answerer.answer(predictor, histories, rows)
 
-    def rows_at_a_time(self, state: EngineState) -> int:
+    @property
+    def rows_at_a_time(self) -> int:
         """How many rows to predict in one call. Only a label changes most regressors, so they can take many."""
-        if not self.regression or state.analyser or state.learner is None or self._batches.waits_for_time(state):
+        if not self.regression or self.config.analyser or self._batches.go_by_time:
             return self.config.batch_size
         return max(_CELLS_AT_A_TIME // (len(self.tags) + 1), self.config.batch_size)
 

@@ -104,7 +104,8 @@ class _Run:
         self._oldest_needed = np.minimum.accumulate([len(rows), *firsts[::-1]])[::-1].tolist()
 
     def can_take_at_once(self, stop: int) -> bool:
-        return self.engine.config.strategy != ORACLE and stop - self._next_row <= self.engine.rows_at_a_time(self.state)
+        is_fixed = self.engine.config.strategy != ORACLE and self.state.learner is not None
+        return is_fixed and stop - self._next_row <= self.engine.rows_at_a_time
 
     def advance(self, stop: int, arrivals: Sequence[Arrival]) -> None:
         """Predict the rows up to `stop`, then take the labels that have come by then."""

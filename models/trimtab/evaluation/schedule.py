@@ -10,13 +10,12 @@ from trimtab.base.arrays import Ints
 from trimtab.base.config import ModelConfig
 from trimtab.base.errors import InputError, Warnings
 from trimtab.base.readings import Label, LabResult
-from trimtab.evaluation.delivery import deliveries, timeline_of
+from trimtab.evaluation.delivery import check_clocks, deliveries, timeline_of
 from trimtab.feed.feed import Admitted
 from trimtab.labels import identity
 from trimtab.labels.matching import Match, Matcher
 from trimtab.labels.outcomes import (
     MATCHED,
-    NO_CLOCK,
     SET_ASIDE,
     TOO_OLD,
     WAITING,
@@ -124,9 +123,7 @@ def plan(
     for delivery in deliveries(register.take([timeline.identified(result) for result in lab]), admitted, config):
         planner.take(delivery.entries, delivery.after)
 
-    outcomes = Counter(arrival.outcome for arrival in planner.arrivals)
-    if outcomes[NO_CLOCK] > outcomes[MATCHED]:
-        raise InputError(f"A lab result {meaning(NO_CLOCK)}.", setting="labels.sample_time")
+    check_clocks(Counter(arrival.outcome for arrival in planner.arrivals))
     for arrival in planner.arrivals:
         if arrival.inline and (proved := admitted.proved_at.get(arrival.place)) is not None:
             arrival.after = max(arrival.after, int(admitted.rows.places.searchsorted(proved, "right")) - 1)

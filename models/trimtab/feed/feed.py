@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 from trimtab.base.arrays import Ints
@@ -93,6 +94,20 @@ def close_rows(
         )
     table = with_tags(closed.rows, tags)
     return _after(feed, table, timestamped, closed.open_rows, rules), table, with_tags(closed.amended, tags)
+
+
+def closing_places(
+    readings: Readings,
+    rules: ReadingConfig,
+    owner: ModelConfig | None,
+    tags: tuple[str, ...],
+    places: Ints,
+    wait_for: tuple[str, ...] = (),
+) -> Ints:
+    """For the row at each place, how far the readings must have been sent, in order, for it to close."""
+    if rules.interval is None:
+        return places
+    return Grid.of(rules).closing_times(as_events(readings), columns_for(owner, tags, wait_for), places)
 
 
 def on_time(feed: Feed, readings: Readings, now: int | None, warnings: Warnings) -> tuple[Feed, Readings]:
@@ -206,13 +221,9 @@ def admit(
     feed, table, amended = close_rows(feed, readings, config.input, config, stored, warnings, flush=flush)
     intake, rows = take_in(intake, table, first, config, warnings)
 
-    def closing_places() -> Ints:
-        if config.input.interval is None:
-            return rows.places
-        return Grid.of(config.input).closing_times(as_events(readings), columns_for(config, feed.tags), rows.places)
-
+    closing = partial(closing_places, readings, config.input, config, feed.tags, rows.places)
     column = inline_labels(readings, first)
     found = TargetColumn().take(readings, first) if column and config.task == "regression" else []
     labels = [label for label, _ in found] or column
     late = {own: at for label, at in found if (own := label.sampled_at or label.row or 0) < at}
-    return Admitted(feed, intake, rows, table, amended, labels, column, late, closing_places)
+    return Admitted(feed, intake, rows, table, amended, labels, column, late, closing)

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from operator import itemgetter
 
+import numpy as np
+
+from trimtab.base.arrays import Ints
 from trimtab.base.config import SECOND
 from trimtab.base.readings import Events, Label, LabResult, Readings
 
@@ -12,7 +15,6 @@ LONG_RUN = 6
 _RUNS_KEPT, _LEAST_SHORT_RUNS = 15, 3
 # Events have no blank cells, so a silence stands for one.
 _SILENCE = 3600 * SECOND
-_MOST_SPARSE = 0.2
 
 
 @dataclass(kw_only=True)
@@ -89,9 +91,25 @@ def inline_labels(readings: Readings, first_row: int) -> list[LabResult]:
     return [_label(readings, place, value) for place, value in cells if value is not None]
 
 
-def rows_loaded_together(labels: int, rows: int, batch_size: int) -> int:
-    """A live model takes a history up to each label in its target column, but a dense column a batch at a time."""
-    return 1 if labels <= _MOST_SPARSE * rows else batch_size
+def proved_labels(
+    column: TargetColumn, readings: Readings, first_row: int, regression: bool
+) -> list[tuple[LabResult, int | None]]:
+    """As `TargetColumn.take`, for any task: classes are never merged."""
+    if regression:
+        return [*column.take(readings, first_row)]
+    return [(label, None) for label in inline_labels(readings, first_row)]
+
+
+def rows_known_by(places: Ints, label: LabResult, proved_at: int | None) -> int:
+    """How many of these rows come before a label in their target column is known."""
+    own = int(places.searchsorted((label.row or 0) if label.sampled_at is None else label.sampled_at, "right"))
+    return own if proved_at is None else max(own, int(places.searchsorted(proved_at, "right")) - 1)
+
+
+def labelled_places(readings: Readings) -> Ints:
+    """The time or row of each value in the target column, in order."""
+    cells = _cells(readings, 0) if readings.targets else []
+    return np.array([place for place, value in cells if value is not None], np.int64)
 
 
 def _cells(readings: Readings, first_row: int) -> list[tuple[int, Label | None]]:

@@ -128,16 +128,20 @@ def judged_alone(lines: Sequence[LabResult], config: ModelConfig) -> list[Entry]
 
 
 def as_reported(lab: Sequence[LabResult]) -> list[LabResult]:
+    return [lab[line] for line in reported_order(lab)]
+
+
+def reported_order(lab: Sequence[LabResult]) -> Sequence[int]:
     """By result time. A line without one stays after the earlier lines of its sample."""
     if all(result.result_at is None for result in lab):
-        return list(lab)
+        return range(len(lab))
     newest: dict[str, int] = {}
     times = []
     for result in lab:
         key = label_key(result)
         times.append(newest.get(key, -(2**63)) if result.result_at is None else result.result_at)
         newest[key] = max(times[-1], newest.get(key, times[-1]))
-    return [lab[line] for line in sorted(range(len(lab)), key=times.__getitem__)]
+    return sorted(range(len(lab)), key=times.__getitem__)
 
 
 def last_words(entries: Iterable[Entry]) -> list[Entry]:

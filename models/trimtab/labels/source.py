@@ -100,3 +100,13 @@ def _could_be(units: str, declared: str) -> bool:
     """An engineer may write `%` for the lab's `wt%`."""
     one, other = set(_unit(units)), set(_unit(declared))
     return bool(other) and (one <= other or other <= one)
+
+
+def by_analysis(results: Iterable[LabResult]) -> dict[tuple[str, str], list[LabResult]]:
+    """The results of each analysis and sample point, whatever their letter case."""
+    groups: dict[tuple[str, str], list[LabResult]] = {}
+    for result in results:
+        groups.setdefault(((result.analysis or "").casefold(), (result.sample_point or "").casefold()), []).append(
+            result
+        )
+    return groups

@@ -21,6 +21,7 @@ from trimtab_service.api.routes import (
     design,
     feeds,
     histories,
+    history,
     models,
     operations,
     pages,
@@ -72,6 +73,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.shared = Shared(service, access, Capacity(service.settings, jobs), changes, jobs)
     for topic in (
         data,
+        history,
         feeds,
         models,
         unit,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import copy
 from operator import itemgetter
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import orjson
 from tenacity import RetryError, Retrying, retry_if_exception_type, stop_after_attempt
@@ -14,22 +14,26 @@ from trimtab.base.readings import Readings, Table
 from trimtab.base.tag_names import as_stored
 from trimtab.feed.allowance import TooCostlyError, check_request
 from trimtab_service.core.errors import NotFoundError, OutdatedError, UnavailableError
-from trimtab_service.core.feeds.accept import Accepted, Answer, NewBatch, accept_batch
+from trimtab_service.core.feeds.accept import Accepted, Answer, BatchAheadError, NewBatch, accept_batch, as_accepted
 from trimtab_service.core.feeds.lab import FeedLabelsReply, accept_lab_file
 from trimtab_service.core.feeds.locking import Sender, note_sender
 from trimtab_service.core.feeds.memory import recall
 from trimtab_service.core.feeds.setup import Address, FeedSetup, last_setup, load_own_model, read_setup
+from trimtab_service.core.history.parts import is_large
+from trimtab_service.core.history.queueing import History, HistoryReply, queue_batch, queue_history
+from trimtab_service.core.history.taking import take_batches
 from trimtab_service.core.labels.accept import LabelsReply, accept_labels
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.service import Service
 from trimtab_service.export.prediction import as_issued
-from trimtab_service.ingest.batches import Upload, read_batch
+from trimtab_service.ingest.batches import Upload, read_batch, read_targets
 from trimtab_service.ingest.labels import LabelUpload, read_every_label, read_labels
 from trimtab_service.ingest.memory import LayoutMemory, Proofs
 from trimtab_service.ingest.names import identifier
 from trimtab_service.storage.records import Model
 from trimtab_service.times import iso_time
-from trimtab_service.worker.bodies import Body, decode
+from trimtab_service.worker.bodies import Body, decode, size_of
+from trimtab_service.worker.history_files import Reading, read_history
 
 _Reply = TypeVar("_Reply")
 _ATTEMPTS = 5
@@ -54,13 +58,58 @@ def post_batch(
             category_names=upload.category_names,
             recalled=recalled,
         )
-        return accept_batch(service, setup, new)
+        return _accept(service, setup, new)
 
     if not _is_long(body) and (known := last_setup(service, address)):
         # Any refusal may come of what is out of date, so the way below has the last word.
         with suppress(InputError, NotFoundError, OutdatedError, SnapshotError):
             return post(known)
     return _with_fresh_setup(service, address, post)
+
+
+def _accept(service: Service, setup: FeedSetup, new: NewBatch) -> Accepted:
+    if is_large(new.readings, new.labelled, len(setup.models)):
+        batch_id = queue_batch(service, setup, new)
+        take_batches(service, setup.feed.id)
+        return as_accepted(service, setup, batch_id)
+    while True:
+        try:
+            return accept_batch(service, setup, new)
+        except BatchAheadError:
+            take_batches(service, setup.feed.id)
+
+
+class HistoryOptions(NamedTuple):
+    lab_bytes: int = 0
+    label_delay: int = 0
+    label_batch: int = 1
+    from_lab: bool = True
+
+
+def post_history(
+    service: Service, name: str, body: Body, given: HistoryOptions, sender: Sender = _UNNAMED
+) -> HistoryReply:
+    def post() -> HistoryReply:
+        model, _, feed = look_up(service, name)
+        setup = read_setup(service, Address("model", name) if feed.name is None else Address("feed", feed.name))
+        warnings, recalled, cut = Warnings(), recall(service, setup.feed), max(size_of(body) - given.lab_bytes, 0)
+        reading = Reading(cut, model.settings, setup.decoding, setup.feed.stats.tags, given.from_lab)
+        upload, results = decode(body, read_history, reading, warnings, recalled.memory)
+        new = NewBatch(
+            batch_id=None,
+            readings=upload.readings,
+            warnings=warnings,
+            long=True,
+            sender=sender,
+            labelled=_with_targets(body, upload, setup, recalled.memory, warnings, cut) if setup.shared else {},
+            category_names=upload.category_names,
+            recalled=recalled,
+        )
+        return queue_history(
+            service, setup, new, History(model.settings, results, given.label_delay, given.label_batch)
+        )
+
+    return _afresh(post)
 
 
 def post_labels(
@@ -146,17 +195,20 @@ def _is_long(body: Body) -> bool:
 
 
 def _with_targets(
-    body: Body, upload: Upload, setup: FeedSetup, memory: LayoutMemory, warnings: Warnings
+    body: Body, upload: Upload, setup: FeedSetup, memory: LayoutMemory, warnings: Warnings, size: int | None = None
 ) -> dict[str, Readings]:
-    """A target is not read like a tag, so each model whose target came reads the body as it would alone."""
+    """A target is not read like a tag, so each model whose target came reads the body as it would alone.
+
+    `size` is given for the export at the start of a history, which no one waits for.
+    """
     came = (*upload.readings.tags, *upload.text_columns, *upload.quality_columns)
     found = {}
-    if isinstance(upload.readings, Table):
+    if isinstance(upload.readings, Table) and size is None:
         check_request(rows=len(upload.readings), cells=upload.readings.values.size, models=len(setup.models))
     for model in (model for model in setup.models if as_stored((model.settings.target,), came)[0] in came):
         try:
             own = model.settings.model_copy(update={"target": as_stored((model.settings.target,), came)[0]})
-            found[model.name] = decode(body, read_batch, own, Warnings(), setup.feed.stats.tags, copy(memory)).readings
+            found[model.name] = decode(body, read_targets, size, own, setup.feed.stats.tags, copy(memory))
         except TooCostlyError:
             raise
         except InputError as error:

@@ -15,9 +15,9 @@ from trimtab.base.readings import Label, LabResult, Table, class_key
 from trimtab.labels.identity import Sample
 from trimtab.labels.outcomes import NOT_FINAL, SET_ASIDE
 from trimtab.labels.register import judged_alone
+from trimtab.labels.source import by_analysis
 from trimtab.labels.statuses import is_final
 from trimtab_service.cli.options import ConfigFile, DataFile, Settings, load_config, print_warnings
-from trimtab_service.export.replay import by_analysis
 from trimtab_service.export.spreadsheet import csv_text, number_text
 from trimtab_service.times import iso_time
 

@@ -1,15 +1,26 @@
-"""`trimtab replay`: feed a running service from files."""
+"""`trimtab replay`: load files into a running service as a model's history."""
 
 import getpass
-from typing import Annotated
+import time
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from trimtab.base.errors import TrimtabError, Warnings
+from trimtab.base.errors import TrimtabError
 from trimtab_service.cli import options
 from trimtab_service.cli.options import ConfigFile, DataFile, LabFile, Settings, Url
 from trimtab_service.cli.scores import print_scores
-from trimtab_service.ingest.memory import LayoutMemory
+
+if TYPE_CHECKING:
+    from trimtab_service.client import Client
+
+_TOO_LARGE, _PATIENCE_SECONDS = 413, 60
+_LEFT_OVER = {
+    "unmatched_labels": "found no rows",
+    "held_labels": "are held as suspect",
+    "set_aside": "are set aside for a decision",
+}
 
 
 def replay(
@@ -19,43 +30,59 @@ def replay(
     lab: LabFile = None,
     config_file: ConfigFile = None,
     settings: Settings = None,
-    chunk: Annotated[int | None, typer.Option(min=1, help="Rows in a request.", show_default="a batch or more")] = None,
-    label_delay: Annotated[int, typer.Option(min=0, help="Send each label this many rows late.")] = 0,
+    label_batch: Annotated[
+        int, typer.Option("--label-batch", "--chunk", min=1, help="Reveal a target column this many rows at a time.")
+    ] = 1,
+    label_delay: Annotated[int, typer.Option(min=0, help="Take each label this many rows late.")] = 0,
     reason: Annotated[str, typer.Option(help="Why the model is created, for its audit log.")] = "",
 ) -> None:
-    """Feed a file to a running service in time order, letting it learn between requests. Safe to run again."""
+    """Load files into a running service as a model's history, and wait until it has learned them. Safe to run again."""
     from trimtab_service.cli.replay_settings import replayed
-    from trimtab_service.client import Client
-    from trimtab_service.export.replay import posts
+    from trimtab_service.client import Client, ServiceError
+    from trimtab_service.export.bodies import in_slices
+    from trimtab_service.ingest.limits import MAX_BODY_BYTES
+    from trimtab_service.ingest.memory import LayoutMemory
 
     with Client(url, patience=0) as probe:
         found = replayed(probe, model, config_file, settings)
     config, memory = found.config, LayoutMemory()
+    # Read here too, so that no model is made for files that cannot be read.
     options.warn_if_swapped(file, lab, config)
     readings, results = options.read_file(file, found.reading, memory), options.read_lab_file(lab, config, memory)
-
-    warnings = Warnings()
-    with Client(url) as client, options.progress_bar(f"Replaying {file.name}") as progress:
+    with Client(url) as client:
         if found.to_create is not None:
             client.create(model, found.to_create, reason, getpass.getuser())
-        status = client.status(model)
-        sent_as = config.model_copy(update={"target": found.reading.target})
-        for post in posts(readings, results, sent_as, chunk, label_delay, zoned=memory.zoned is not False):
-            loaded = post.done, post.total
-            if post.route == "labels":
-                notices = client.label(model, post.body, loaded=loaded)["warnings"]
-            elif config.feed:
-                notices = client.send(config.feed, post.body, loaded=loaded)["warnings"]
-            else:
-                notices = client.predict(model, post.body, loaded=loaded)["warnings"]
-            for notice in notices:
-                warnings.add(notice["code"], notice["message"], notice["count"])
-            while (status := client.status(model, wait=60))["pending"]:
-                if status["error"]:
-                    raise TrimtabError(f"{status['error']} Run the replay again to go on from here.")
-                options.messages.print("Waiting for a worker. With Redis, start one with `trimtab worker`.")
-            progress(post.done, post.total)
-    options.print_warnings(warnings.as_list())
+        send = partial(client.load_history, model, label_delay=label_delay, label_batch=label_batch)
+        try:
+            if sum(path.stat().st_size for path in (file, lab) if path) > MAX_BODY_BYTES:
+                raise ServiceError("The files are too large for one request.", _TOO_LARGE)
+            send(file.read_bytes(), lab.read_bytes() if lab else b"")
+        except ServiceError as error:
+            if error.status != _TOO_LARGE:
+                raise
+            for bodies in in_slices(readings, results, found.reading, zoned=memory.zoned is not False):
+                send(*bodies)
+        options.messages.print("The service has the files. It goes on by itself if you stop this command.")
+        status = _follow(client, model, file.name)
     counts = status["counts"]
     typer.echo(f"{model} has {counts['rows']:,} rows and {counts['labels']:,} labels, at version {status['version']}.")
+    for key, what in _LEFT_OVER.items():
+        if count := status["waiting"][key]:
+            typer.echo(f"Lab results that {what}: {count:,}.")
     print_scores(status["metrics"], status["metrics"]["scored"], config.units)
+
+
+def _follow(client: "Client", model: str, name: str) -> dict[str, Any]:
+    stood, since = None, time.monotonic()
+    with options.progress_bar(f"Learning {name}") as show:
+        while (status := client.status(model, wait=1))["pending"]:
+            if status["error"] and status["pending"] == stood:
+                raise TrimtabError(f"{status['error']} The service keeps the files, and goes on once that is mended.")
+            if status["progress"] and status["progress"]["total"]:
+                show(status["progress"]["done"], status["progress"]["total"])
+            if status["pending"] != stood:
+                stood, since = status["pending"], time.monotonic()
+            elif time.monotonic() - since > _PATIENCE_SECONDS:
+                since = time.monotonic()
+                options.messages.print("Waiting for a worker. With Redis, start one with `trimtab worker`.")
+    return status

@@ -10,7 +10,7 @@ from trimtab.base.readings import LabResult
 from trimtab.labels.matching import placed
 from trimtab_service.connectors.pages import encoded
 from trimtab_service.connectors.target import Target
-from trimtab_service.export.replay import lab_line
+from trimtab_service.export.bodies import lab_line
 from trimtab_service.ingest.batches import Upload, read_batch, shared_decoding
 from trimtab_service.ingest.labels import read_every_label, read_labels
 from trimtab_service.ingest.memory import LayoutMemory

@@ -6,7 +6,7 @@ from typing import Any
 
 from trimtab.base.config import InputConfig, LabColumns, LabelsConfig, ModelConfig, ReadingConfig
 from trimtab.base.errors import InputError, Warnings
-from trimtab.base.readings import Readings
+from trimtab.base.readings import Events, Readings, Table
 from trimtab_service.ingest.context import Context
 from trimtab_service.ingest.formats import native, vendors
 from trimtab_service.ingest.formats.containers import Document, unwrap
@@ -67,6 +67,16 @@ def read_batch(
         readings = read_sheet(choose_sheet(content, context), context)
     readings, found = in_their_pass(readings, context), context.found
     return Upload(batch_id, readings, found.text_columns, found.quality_columns, found.category_names)
+
+
+def read_targets(
+    data: bytes, size: int | None, config: ModelConfig, known_tags: Sequence[str], memory: LayoutMemory
+) -> Readings:
+    """The target column alone, of the first `size` bytes."""
+    readings = read_batch(data[:size], config, Warnings(), known_tags, memory).readings
+    if isinstance(readings, Events):
+        return Events((), (), (), readings.targets)
+    return Table((), readings.values[:, :0].copy(), readings.times, targets=readings.targets)
 
 
 def read_document(document: Any, context: Context) -> Readings:

@@ -11,7 +11,6 @@ from trimtab.base.adapter import Note
 from trimtab.base.arrays import Ints
 from trimtab.base.readings import Label
 from trimtab.evaluation.backtest_result import Backtest
-from trimtab.feed.target_column import rows_loaded_together
 from trimtab_service.reports.backtest_words import account_in_words, what_was_taken
 from trimtab_service.reports.columns import BAR_POINTS, Axis
 from trimtab_service.reports.series import MODEL, ChartLabel, History, Placed, Series, chart_series, error_sums
@@ -37,8 +36,6 @@ class BacktestSeries(Series):
     config: JsonValue
     taken: str
     account: list[str]
-    rows_loaded_together: int
-    """How a live model would take the target column, if it were given the file as its history."""
     scored_from: int
     """The first scored label. Those before it are only learned from."""
     would_have_warned: list[WarningEvent]
@@ -77,7 +74,6 @@ def backtest_series(result: Backtest) -> BacktestSeries:
         "config": result.config.model_dump(mode="json"),
         "taken": what_was_taken(len(places), taken),
         "account": account_in_words(result.account),
-        "rows_loaded_together": rows_loaded_together(taken["column_labels"], len(places), result.config.batch_size),
         "scored_from": places.item(result.scored.argmax()) // axis.unit,
         "would_have_warned": warnings[:_MOST_EVENTS],
         "spacing": float(np.median(np.diff(places))) / axis.unit if axis.timestamped and len(places) > 1 else None,

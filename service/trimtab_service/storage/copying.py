@@ -12,6 +12,7 @@ from trimtab_service.storage import models, schema, sql
 
 # Few at a time where a row can take megabytes.
 _ROWS_AT_A_TIME = {"parts": 20, "memories": 20, "inheritances": 20, "readings": 20, "segments": 100, "traces": 100}
+_ROWS_AT_A_TIME |= {"uploads": 20}
 _NUMBERED = (schema.feeds, schema.models, schema.lanes)
 
 

@@ -20,7 +20,6 @@ _LOCKED = (
 _RESULTS_AFTER = (
     sql.selecting(lab_results, FeedResult)
     .where(lab_results.c.feed_id == bindparam("feed"), lab_results.c.number > bindparam("after"))
-    .where(lab_results.c.rows_before <= bindparam("rows"))
     .order_by(lab_results.c.number)
     .limit(bindparam("limit"))
 )
@@ -71,6 +70,11 @@ def add_batch(connection: Connection, new: Batch) -> None:
     sql.add_records(connection, batches, [new])
 
 
+def change_batch(connection: Connection, changed: Batch) -> None:
+    values = {"first_row": changed.first_row, "row_count": changed.row_count, "warnings": changed.warnings}
+    sql.change(connection, batches, values, feed_id=changed.feed_id, batch_id=changed.batch_id)
+
+
 def results_by_keys(connection: Connection, feed_id: int, keys: Sequence[str]) -> list[FeedResult]:
     """In the order they came."""
     found = sql.find_among(connection, lab_results, FeedResult, "key", keys, feed_id=feed_id)
@@ -81,8 +85,6 @@ def add_results(connection: Connection, results: Sequence[FeedResult], replace: 
     sql.add_records(connection, lab_results, results, replace)
 
 
-def results_after(
-    connection: Connection, feed_id: int, number: int, rows: int = sql.FAR, limit: int = 2**31 - 1
-) -> list[FeedResult]:
-    """In the order they came, as far as the feed had no more than `rows` rows by then."""
-    return sql.read(connection, FeedResult, _RESULTS_AFTER, feed=feed_id, after=number, rows=rows, limit=limit)
+def results_after(connection: Connection, feed_id: int, number: int, limit: int = 2**31 - 1) -> list[FeedResult]:
+    """In the order they came."""
+    return sql.read(connection, FeedResult, _RESULTS_AFTER, feed=feed_id, after=number, limit=limit)

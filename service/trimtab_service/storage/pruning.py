@@ -111,6 +111,10 @@ def drop_results(connection: Connection, feed: int, numbers: Sequence[int]) -> N
     sql.remove_among(connection, lab_results, "number", numbers, feed_id=feed)
 
 
+def drop_results_through(connection: Connection, feed: int, number: int) -> None:
+    connection.execute(delete(lab_results).where(lab_results.c.feed_id == feed, lab_results.c.number <= number))
+
+
 def drop_rollups(connection: Connection, model: int, series: str, widths: Sequence[int], before: int) -> None:
     chosen = rollups.c.model_id == model, rollups.c.series == series, rollups.c.width.in_(widths)
     connection.execute(delete(rollups).where(*chosen, rollups.c.start < before))

@@ -108,7 +108,7 @@ class ModelView(NamedTuple):
     def pending(self) -> int:
         """Events that the worker has not examined, and rows of the feed's history that the model has yet to take."""
         history = 0 if self.model.stats.adopted_results is None else 1 + self.feed.stats.rows - self.model.stats.rows
-        return self.model.head - self.work.examined + history
+        return self.model.head - self.work.examined + history + len(self.feed.stats.uploads)
 
 
 @dataclass(slots=True)
@@ -128,12 +128,13 @@ class Batch:
 
 @dataclass(slots=True)
 class FeedResult:
-    """A lab result that a shared feed keeps for models yet to be made."""
+    """A lab result that a feed keeps for models that are behind it, or yet to be made."""
 
     feed_id: int
     number: int
     key: str
     rows_before: int
+    """0 also where its arrival says nothing, as for a lab's whole history in one file."""
     arrived_at: int
     result: LabResult
     author: str | None = None

@@ -130,6 +130,16 @@ lab_results = Table(
     Index("lab_results_by_key", "feed_id", "key"),
 )
 
+uploads = Table(
+    "uploads",
+    metadata,
+    _owner("feed"),
+    _key("upload", Text),
+    _key("number"),
+    *_required(BigInteger, "arrived_at"),
+    *_required(LargeBinary, "data"),
+)
+
 models = Table(
     "models",
     metadata,

@@ -6,6 +6,7 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from trimtab.base.adapter import Note
+from trimtab.base.errors import Notice
 from trimtab.base.snapshot import LEARNED_FORMAT
 from trimtab.evaluation.baselines import Baselines
 from trimtab.feed.target_column import TargetColumn
@@ -45,6 +46,24 @@ class Progress(TypedDict):
     total: int
 
 
+class QueuedUpload(TypedDict):
+    id: str
+    batch_id: str | None
+    """None if the feed has had these readings, and only lab results are left."""
+    parts: int
+    taken: int
+    rows: int
+    rows_taken: int
+    first_row: int | None
+    sender_at: int
+    """When a request last worked on it."""
+    is_history: bool
+    label_delay: int
+    label_batch: int
+    author: str | None
+    warnings: list[Notice]
+
+
 @dataclass(kw_only=True)
 class FeedStats(RowStats):
     tags: list[str] = field(default_factory=list)
@@ -74,6 +93,16 @@ class FeedStats(RowStats):
     """What lab results without an analysis have been taken as."""
     amended: list[list[int]] = field(default_factory=list)
     """For models that were away: the number of each recent amendment, and the first and last time that it changed."""
+    uploads: list[QueuedUpload] = field(default_factory=list)
+    """Stored whole, and not yet taken in full."""
+
+    @property
+    def is_taking_a_batch(self) -> bool:
+        return any(not upload["is_history"] for upload in self.uploads)
+
+    @property
+    def rows_to_come(self) -> int:
+        return sum(max(upload["rows"] - upload["rows_taken"], 0) for upload in self.uploads)
 
 
 class Restore(TypedDict):
@@ -189,6 +218,8 @@ class ModelStats(RowStats):
     target_column: TargetColumn = field(default_factory=TargetColumn)
     history_delay: int = 0
     """The labels in the feed's history count as known no sooner than so many rows after their own."""
+    history_batch: int = 1
+    """And only so many rows at a time."""
     adopted_results: int | None = None
     """While the model works through its feed's history: how many of the feed's lab results it has had."""
     last_change: int = 0

@@ -9,6 +9,7 @@ from trimtab.base.config import SECOND
 from trimtab_service.core.admin import deleting
 from trimtab_service.core.advance import retention
 from trimtab_service.core.advance.commit import commit, record_failure, release
+from trimtab_service.core.history import taking
 from trimtab_service.core.service import Service
 from trimtab_service.core.warnings import handling
 from trimtab_service.storage import models
@@ -63,7 +64,7 @@ class Advancer:
             if outcome := self._computer.compute(model_id, lambda: self._renew(model_id)):
                 commit(service, outcome)
             else:
-                release(service, model_id)
+                release(service, model_id, urgent=False)
         except StorageError:
             raise
         except (CrashError, ComputeError) as error:
@@ -97,6 +98,7 @@ class Advancer:
                 is_time_to_tidy = time.monotonic() - tidied > _TIDY_SECONDS
                 # With SQLite this process makes the changes itself, so an idle service need seldom ask.
                 if self._changed or is_time_to_tidy or not self._service.db.sqlite:
+                    self._take_uploads()
                     self._advance_due()
                 if is_time_to_tidy:
                     tidied = time.monotonic()
@@ -107,6 +109,7 @@ class Advancer:
                     feeds_tidied = self._service.now()
                     retention.tidy_unread_feeds(self._service)
                     deleting.remove_expired(self._service)
+                    taking.remove_abandoned(self._service)
             except StorageError as error:
                 logger.warning("The worker must wait: %s", error)
                 time.sleep(_SWEEP_SECONDS)
@@ -120,6 +123,14 @@ class Advancer:
             self._next_review = started + _REVIEW_SECONDS
             handling.review_all(self._service)
             self._next_review = max(self._next_review, started + (time.monotonic() - started) / _REVIEW_SHARE)
+
+    def _take_uploads(self) -> None:
+        """For a while. Then the models have their turn."""
+        deadline = time.monotonic() + _SWEEP_SECONDS
+        while not self._stopping and taking.take_waiting(self._service):
+            self._woken.set()
+            if time.monotonic() > deadline:
+                return
 
     def _advance_due(self) -> None:
         self._changed = False

@@ -89,6 +89,8 @@ def _reports(arguments: tuple[Any, ...], options: dict[str, Any]) -> list[object
 
 def _of_one_request(result: _Result) -> _Result:
     match result:
+        case (Upload() as upload, list()):
+            _of_one_request(upload)
         case Upload(readings=Table() as table):
             check_request(rows=len(table), cells=table.values.size)
         case Upload(readings=events):

@@ -1,4 +1,4 @@
-"""The steps from an upload to a live model: see how it reads, backtest it, and turn it into the model's history."""
+"""The steps from an upload to a live model: see how it reads, rank its tags, and backtest it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,13 +14,12 @@ from trimtab.evaluation.sampling import USUAL_RISK, fewer_samples
 from trimtab_service.core.preview.feed_history import FeedHistory
 from trimtab_service.core.preview.survey import survey
 from trimtab_service.core.preview.trial import Recording, label_delay, try_model
-from trimtab_service.export.replay import by_analysis, posts
 from trimtab_service.reports.backtest import backtest_series
 from trimtab_service.reports.sampling_words import described
 from trimtab_service.worker.jobs import Send
 from trimtab_service.worker.uploads import Files, FilesOnDisk
 
-Step = Literal["read", "rank", "backtest", "fewer-samples", "feed"]
+Step = Literal["read", "rank", "backtest", "fewer-samples"]
 Say = Callable[[Mapping[str, object]], None]
 
 _PROGRESS_STEPS = 100
@@ -34,8 +33,6 @@ class Trial:
     from_lab: bool = False
     """Whether the target is an analysis of the lab, and not a column among the readings."""
     late: str | int | None = None
-    shared: bool = False
-    """Whether the history goes to a feed that other models can use, which then needs every analysis."""
     risk: float = USUAL_RISK
 
 
@@ -64,30 +61,8 @@ def run_step(step: Step, trial: Trial, say: Say, on_read: Callable[[], None] = l
     if step == "fewer-samples":
         _study(trial, recording, say)
         return
-    if step == "backtest":
-        result = try_model(config, recording, trial.late, warnings.as_list(), _throttled(say))
-        say({"type": "result", **backtest_series(result)})
-        return
-    others, columns = None, []
-    if trial.shared:
-        columns = source.other_classes(config)
-        own, every = by_analysis(recording.lab), by_analysis(source.every_result(config, warnings))
-        others = [result for analysis, results in every.items() if analysis not in own for result in results]
-    delay = label_delay(trial.late, recording.readings, config)
-    readings, lab, names = recording.readings, recording.lab, recording.category_names
-    sent = posts(
-        readings,
-        lab,
-        config,
-        label_delay=delay,
-        others=others,
-        category_names=names,
-        other_columns=columns,
-        zoned=recording.zoned,
-    )
-    for post in sent:
-        say({"type": "post", **vars(post), "body": orjson.Fragment(post.body)})
-    say({"type": "result"})
+    result = try_model(config, recording, trial.late, warnings.as_list(), _throttled(say))
+    say({"type": "result", **backtest_series(result)})
 
 
 def _study(trial: Trial, recording: Recording, say: Say) -> None:

@@ -29,6 +29,10 @@ class Files:
     export: bytes
     lab: bytes
 
+    @classmethod
+    def of(cls, body: bytes, export_bytes: int) -> "Files":
+        return cls(export=body[:export_bytes], lab=body[export_bytes:])
+
     def contents(self, config: ModelConfig, warnings: Warnings) -> Contents:
         if swapped := seem_swapped(self.export, self.lab, config):
             warnings.add("files_swapped", SWAPPED)
@@ -46,11 +50,12 @@ class Files:
     def recording(self, config: ModelConfig, warnings: Warnings, from_lab: bool) -> Recording:
         memory = LayoutMemory()
         upload = read_batch(self.export, config, warnings, memory=memory)
+        lab = self.own_results(config, warnings, memory) if from_lab else []
+        return Recording(readings=upload.readings, lab=lab, category_names=upload.category_names)
+
+    def own_results(self, config: ModelConfig, warnings: Warnings, memory: LayoutMemory) -> list[LabResult]:
         with _blaming_the_lab_file():
-            lab = read_labels(self.lab, config, warnings, memory=memory).results if from_lab else []
-        return Recording(
-            readings=upload.readings, lab=lab, category_names=upload.category_names, zoned=memory.zoned is not False
-        )
+            return read_labels(self.lab, config, warnings, memory=memory).results
 
     def every_result(
         self, config: ModelConfig, warnings: Warnings, memory: LayoutMemory | None = None

@@ -38,7 +38,6 @@ async def trial(
     from_lab: bool = False,
     late: Annotated[str | None, Query(max_length=64)] = None,
     late_rows: Annotated[int | None, Query(ge=0, le=10**9)] = None,
-    shared: bool = False,
     feed: Annotated[str | None, Query(pattern=NAME_PATTERN)] = None,
 ) -> Response:
     """The body is a historian's export, followed by `lab_bytes` of lab file, unless `feed` is the source.
@@ -56,10 +55,8 @@ async def trial(
         elif cut <= 0:
             raise InputError("The file is empty.")
         else:
-            source = (
-                Files(export=body[:cut], lab=body[cut:]) if isinstance(body, bytes) else FilesOnDisk(body.path, cut)
-            )
-        given = Trial(source=source, config=settings, from_lab=from_lab, late=late or late_rows, shared=shared)
+            source = Files.of(body, cut) if isinstance(body, bytes) else FilesOnDisk(body.path, cut)
+        given = Trial(source=source, config=settings, from_lab=from_lab, late=late or late_rows)
         until_read = stack.pop_all()
     lines = _trial_lines(call.shared, step, given, until_read)
     # Started here, so that it cleans up even if the reply is never sent.

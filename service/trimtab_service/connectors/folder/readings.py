@@ -17,7 +17,7 @@ from trimtab_service.connectors.decoding import Decoder
 from trimtab_service.connectors.folder.delivery import FolderDelivery
 from trimtab_service.connectors.folder.watch import Content, File
 from trimtab_service.connectors.pages import BEHIND, LONG, Page, encoded
-from trimtab_service.export.replay import named, recording_of
+from trimtab_service.export.bodies import named, recording_of
 from trimtab_service.ingest.batches import Upload
 
 _PAGE_CELLS = 500_000

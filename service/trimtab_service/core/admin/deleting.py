@@ -11,8 +11,8 @@ from trimtab_service.core.admin.feeds import check_feed_expectation
 from trimtab_service.core.admin.keys import Caller
 from trimtab_service.core.errors import ConflictError, ExpiredError, ForbiddenError, NotFoundError
 from trimtab_service.core.feeds.config import parse_feed_config, reading_by
-from trimtab_service.core.feeds.history import take_history
 from trimtab_service.core.feeds.locking import lock_feed
+from trimtab_service.core.history.step import take_short_step
 from trimtab_service.core.log.journal import Actor
 from trimtab_service.core.log.locking import LockedModel, announce, check_expectation, lock_model, save
 from trimtab_service.core.log.lookup import find_feed, look_up
@@ -132,7 +132,7 @@ def undelete_model(service: Service, wanted: Wanted, caller: Caller, actor: Acto
         save([locked])
     announce(service, [locked])
     if locked.model.stats.adopted_results is not None:
-        service.once_committed(lambda service: take_history(service, locked.model.id, feed.id))
+        service.once_committed(lambda service: take_short_step(service, locked.model.id, feed.id))
     return message
 
 

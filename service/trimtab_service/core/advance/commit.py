@@ -8,13 +8,13 @@ from trimtab_service.core.advance.outcome import LaneOutcome, Outcome
 from trimtab_service.core.advance.publishing import publish
 from trimtab_service.core.advance.rebuilding import serve_rebuilt
 from trimtab_service.core.errors import OutdatedError
-from trimtab_service.core.feeds.history import take_history
-from trimtab_service.core.log.locking import lock_model, save
+from trimtab_service.core.history.step import take, take_short_step
+from trimtab_service.core.log.locking import LockedModel, lock_model, save
 from trimtab_service.core.service import Service
 from trimtab_service.core.warnings import ledger
 from trimtab_service.storage import feeds, histories, lanes, models, snapshots
 from trimtab_service.storage.database import Connection
-from trimtab_service.storage.records import Checkpoint, Lane, Model
+from trimtab_service.storage.records import Checkpoint, Lane
 from trimtab_service.storage.stats import Failure
 
 _SAVES_BETWEEN_THINNING = 4
@@ -24,21 +24,24 @@ _PAUSE_AFTER_FAILURE = 2 * SECOND
 def commit(service: Service, outcome: Outcome) -> None:
     try:
         with service.db.write() as connection:
-            model = _write(service, connection, outcome)
+            locked = _write(service, connection, outcome)
     except OutdatedError:
         release(service, outcome.model_id)
         return
-    service.changed(model.id, outcome.head > outcome.work.examined)
+    model = locked.model
+    for action in locked.after_commit:
+        action()
+    service.changed(model.id, outcome.head > outcome.work.examined and not outcome.waits)
     if any(ran.lane.saves % _SAVES_BETWEEN_THINNING == 0 for ran in outcome.lanes):
         retention.thin(service, model.id)
-    if outcome.wants_history:
-        take_history(service, model.id, model.feed_id)
+    if outcome.needs_short_step:
+        take_short_step(service, model.id, model.feed_id)
 
 
-def release(service: Service, model_id: int) -> None:
+def release(service: Service, model_id: int, urgent: bool = True) -> None:
     with service.db.write() as connection:
         models.set_lease(connection, model_id, 0)
-    service.changed(model_id, True)
+    service.changed(model_id, urgent)
 
 
 def record_failure(service: Service, model_id: int, message: str, crashed: bool) -> None:
@@ -56,7 +59,7 @@ def record_failure(service: Service, model_id: int, message: str, crashed: bool)
     service.changed(model_id, False)
 
 
-def _write(service: Service, connection: Connection, outcome: Outcome) -> Model:
+def _write(service: Service, connection: Connection, outcome: Outcome) -> LockedModel:
     now = service.now()
     if not models.save_work(connection, outcome.model_id, outcome.work, now):
         raise OutdatedError
@@ -73,6 +76,8 @@ def _write(service: Service, connection: Connection, outcome: Outcome) -> Model:
         feed = feeds.by_id(connection, locked.model.feed_id)
         if feed is None or feed.stats.tags != outcome.tags:
             raise OutdatedError
+    if outcome.history is not None:
+        take(service, locked, outcome.history)
     for ran in outcome.lanes:
         publish(service, locked, ran, outcome.tags)
     if outcome.rebuilt is not None:
@@ -81,7 +86,7 @@ def _write(service: Service, connection: Connection, outcome: Outcome) -> Model:
     if outcome.work.examined == outcome.head:
         locked.log.examined(outcome.head)
     save([locked])
-    return locked.model
+    return locked
 
 
 def _branch_off(connection: Connection, interim: Lane) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trimtab.labels.scores import merged
+from trimtab_service.core.advance.catching_up import catch_up
 from trimtab_service.core.advance.lane_run import run_lane
 from trimtab_service.core.advance.outcome import LaneOutcome, Learning, Outcome
 from trimtab_service.core.advance.publishing import speaks_for_the_model
@@ -31,7 +32,7 @@ def compute(service: Service, model_id: int) -> Outcome | None:
     """A bounded amount of a model's pending work, or None if there is none."""
     with service.db.read() as connection:
         view = models.by_id(connection, model_id)
-        if view is None or view.work.examined >= view.model.head:
+        if view is None or view.work.examined >= view.model.head or view.feed.stats.is_taking_a_batch:
             return None
         head, own = view.model.head, Lanes.of(connection, model_id)
         starts = {
@@ -41,21 +42,30 @@ def compute(service: Service, model_id: int) -> Outcome | None:
             for lane in (own.champion, *own.challengers.values())
         }
     outcome = Outcome(model_id=model_id, tags=view.feed.stats.tags, head=head, work=replace(view.work, failure=None))
-    stats = view.model.stats
+    stats, champion = view.model.stats, starts[own.champion.id]
+    is_behind_feed = stats.adopted_results is not None
+    has_no_log = stats.last_place is None and stats.inherits_through is None and stats.rebuild is None
     if view.model.rebuilds_in_place and own.served is not None:
         # Readings may be waiting for this, so all else waits too.
         rebuild_served(service, view, own.served, _SECONDS_A_LANE, outcome)
         outcome.work.failure = _failure(view, outcome.lanes, outcome.work)
-    elif stats.last_place is None and stats.inherits_through is None and stats.rebuild is None:
+        outcome.needs_short_step = is_behind_feed and outcome.work.examined == head
+    elif has_no_log and not (is_behind_feed and outcome.tags):
         outcome.work.examined = outcome.work.summarised = head
+        outcome.needs_short_step = is_behind_feed
     else:
-        champion = _run_champion(service, view, own, starts[own.champion.id], outcome)
+        lane = _run_champion(service, view, own, champion, outcome)
+        if is_behind_feed and not outcome.lanes:
+            catch_up(service, view, champion, _SECONDS_A_LANE, outcome)
         behind = [starts[lane.id] for lane in own.challengers.values() if lane.position < head]
         outcome.lanes += [run_lane(service, view, start, _SECONDS_A_LANE) for start in behind]
-        _sum_up(service, view, champion, outcome)
-    if stats.adopted_results is not None and outcome.work.examined == head:
+        if outcome.history is not None and stats.timestamped is None:
+            stats.timestamped = outcome.history.stats.get("timestamped")
+        _sum_up(service, view, lane, outcome)
+        outcome.needs_short_step |= is_behind_feed and stats.rebuild is not None and outcome.work.examined == head
+    if is_behind_feed:
         # The model stays due until it has had the whole history, whatever happens to this worker.
-        outcome.work.examined, outcome.wants_history = head - 1, True
+        outcome.work.examined = min(outcome.work.examined, head - 1)
     return outcome
 
 

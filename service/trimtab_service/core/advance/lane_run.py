@@ -2,12 +2,13 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from trimtab.engine.engine import Engine, EngineState
+from trimtab.base.rows import Predictions
+from trimtab.engine.engine import EngineState
 from trimtab.engine.inheritance import continued
 from trimtab_service.core.advance import quarantine
 from trimtab_service.core.advance.outcome import LaneOutcome, Learning
@@ -29,7 +30,6 @@ from trimtab_service.storage.stats import Failure
 
 logger = logging.getLogger(__name__)
 _SCORED_LABELS = 200
-_CELLS_AT_A_TIME = 25_000
 
 
 def run_lane(service: Service, view: ModelView, start: Start, seconds: float) -> LaneOutcome:
@@ -53,6 +53,15 @@ def run_lane_to_state(
                 lost_rows.add(missing.row)
             else:
                 start = replace(start, redo_from=seq)
+
+
+def run_ahead(
+    service: Service, view: ModelView, start: Start, events: Sequence[Event], seconds: float
+) -> tuple[LaneOutcome, EngineState, list[Predictions]]:
+    """Through some of the events that are about to be logged, predicting their blocks."""
+    run = _LaneRun(service, view, start, set())
+    issued = run.ahead(events, seconds)
+    return run.finish(), run.state, issued
 
 
 def recent_traces(service: Service, lane: Lane) -> list[Piece]:
@@ -104,7 +113,28 @@ class _LaneRun:
             if event.acts and (time.monotonic() > deadline or quarantine.is_careful(earlier, event.seq)):
                 break
         self._inherit(lane.position)
-        return self._finish()
+        return self.finish()
+
+    def ahead(self, events: Sequence[Event], seconds: float) -> list[Predictions]:
+        """It stops at whatever goes wrong. Once that is in the log, an ordinary run deals with it."""
+        replay, deadline, count = self._replay, time.monotonic() + seconds, 0
+        if self._rewound_to is not None or self._inherited:
+            return []
+        replay.issued, replay.traces.unstored = {}, [label for event in events for label in event.labels]
+        for event in events:
+            # Version 0 has no values, so the first fit is published before any row gets one.
+            is_first_fit = self.state.learner is not None and not self._view.model.version
+            if event.rows is not None and count and (is_first_fit or time.monotonic() > deadline):
+                break
+            try:
+                replay.apply(event)
+            except StorageError:
+                raise
+            except Exception:
+                logger.debug("A step of history is cut short", exc_info=True)
+                break
+            replay.lane.position, count = event.seq, count + (event.rows is not None)
+        return list(replay.issued.values())[:count]
 
     def _inherit(self, position: int) -> None:
         while self._inherited and self._inherited[0]["position"] <= position:
@@ -113,7 +143,7 @@ class _LaneRun:
     def _events(self) -> Iterator[Event]:
         """Small blocks are taken together, because a call of the engine costs as much as dozens of rows."""
         lane, earlier = self._replay.lane, self._view.work.failure
-        most = _rows_at_a_time(self._replay.engine, len(self._view.feed.stats.tags))
+        most = self._replay.engine.rows_at_a_time
         for event in read_events(self._service, self._view, lane.position):
             if event.stretch is None or len(event.stretch.blocks) == 1:
                 yield event
@@ -159,7 +189,7 @@ class _LaneRun:
             self._replay.lane.position = part.seq
         return True
 
-    def _finish(self) -> LaneOutcome:
+    def finish(self) -> LaneOutcome:
         service, replay, lane, learning = self._service, self._replay, self._replay.lane, self._replay.learning
         stored: set[str] = set()
         # Only the newest checkpoint is safe from retention while this runs.
@@ -189,8 +219,3 @@ class _LaneRun:
             offer=offer,
             failure=self._failure,
         )
-
-
-def _rows_at_a_time(engine: Engine, tags: int) -> int:
-    """A classifier may adapt to every batch of rows, so it gains nothing from taking more."""
-    return max(_CELLS_AT_A_TIME // (tags + 1), 1) if engine.regression else engine.config.batch_size

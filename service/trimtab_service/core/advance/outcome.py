@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from trimtab.base.adapter import Note
 from trimtab.warnings.watch import Change
+from trimtab_service.core.history.step import Taken
 from trimtab_service.core.serving.checkpoints import Saved
 from trimtab_service.storage.lanes import Losses
 from trimtab_service.storage.records import Hold, Lane, Rollup, StoredTrace, Work
@@ -66,5 +67,9 @@ class Outcome:
     new_interim: Lane | None = None
     ended_interim: int | None = None
     rebuilt: Rebuilt | None = None
-    wants_history: bool = False
-    """Whether the model has learned all that it has, and more of its feed's history is to come."""
+    history: Taken | None = None
+    """The next step through the feed's history. The champion may already have learned it."""
+    needs_short_step: bool = False
+    """Whether that step can only be taken under the model's lock."""
+    waits: bool = False
+    """Whether there is no such step until the feed has taken more of an upload."""

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from typing_extensions import TypedDict
 
@@ -11,6 +12,7 @@ from trimtab.base.config import ModelConfig
 from trimtab.base.errors import InputError, Warnings
 from trimtab.base.readings import LabResult
 from trimtab.labels.identity import label_key
+from trimtab.labels.register import reported_order
 from trimtab_service.core.feeds.locking import FAILED, LockedFeed, Sender, feeding
 from trimtab_service.core.feeds.setup import FeedSetup
 from trimtab_service.core.labels.accept import LabelsReply, file_labels
@@ -22,6 +24,8 @@ from trimtab_service.storage import feeds
 from trimtab_service.storage.records import FeedResult, Model
 
 _MOST_NAMED = 100
+_MOST_NEW_SAMPLES = 20
+"""More than so many new samples in one delivery are a history."""
 
 
 class Untaken(TypedDict):
@@ -58,7 +62,7 @@ def _accept(locked: LockedFeed, results: list[LabResult], warnings: Warnings, se
             own_warnings.add("model_failed", FAILED)
         else:
             with locked.apart(each):
-                own, accepted = _take(each, results, own_warnings)
+                own, accepted = take_own(each, results, own_warnings)
             for result in own:
                 untaken.pop((result.analysis, result.sample_point), None)
         replies[each.model.name] = {"accepted": accepted, "warnings": own_warnings.as_list()}
@@ -77,7 +81,7 @@ def _accept(locked: LockedFeed, results: list[LabResult], warnings: Warnings, se
     }
 
 
-def _take(each: LockedModel, results: list[LabResult], warnings: Warnings) -> tuple[list[LabResult], int]:
+def take_own(each: LockedModel, results: list[LabResult], warnings: Warnings) -> tuple[list[LabResult], int]:
     """A model's own results, and how many of them stand."""
     try:
         own = own_results(results, each.config, warnings)
@@ -113,32 +117,41 @@ def _addressed(results: list[LabResult], locked: LockedFeed) -> list[LabResult]:
     return [replace(result, analysis=analyses[0]) for result in results]
 
 
-def keep_results(locked: LockedFeed, results: Sequence[LabResult]) -> None:
-    """But for resends: a file's lines that the feed has had, and JSON that repeats the last word on its sample."""
-    stats = locked.feed.stats
-    keys = [_key(result) for result in results]
+def keep_results(locked: LockedFeed, results: Sequence[LabResult], rows_before: Sequence[int] | None = None) -> None:
+    """But for resends: a file's lines that the feed has had, and JSON that repeats the last word on its sample.
+
+    Without `rows_before`, they have come just now.
+    """
+    if not results:
+        return
+    stats, keys = locked.feed.stats, [_key(result) for result in results]
     stored = feeds.results_by_keys(locked.connection, locked.feed.id, list(set(keys)))
     seen, last_words = {item.result for item in stored}, {item.key: item.result for item in stored}
     sent_last = dict(zip(keys, results, strict=True))
     new = [
-        (key, result)
-        for key, result in zip(keys, results, strict=True)
+        FeedResult(locked.feed.id, 0, key, rows, locked.now, result, locked.author)
+        for key, result, rows in zip(keys, results, rows_before or [stats.rows] * len(results), strict=True)
         if (result not in seen if result.from_file else last_words.get(key) != sent_last[key])
     ]
-    kept = [
-        FeedResult(
-            feed_id=locked.feed.id,
-            number=number,
-            key=key,
-            rows_before=stats.rows,
-            arrived_at=locked.now,
-            result=result,
-            author=locked.author,
-        )
-        for number, (key, result) in enumerate(new, stats.lab_results + 1)
-    ]
-    feeds.add_results(locked.connection, kept)
-    stats.lab_results += len(kept)
+    if (
+        rows_before is None
+        and len({item.result.sampled_at for item in new if item.result.from_file}) > _MOST_NEW_SAMPLES
+    ):
+        new = _by_their_own_times(new)
+    for item in new:
+        item.number = stats.lab_results = stats.lab_results + 1
+    feeds.add_results(locked.connection, new)
+
+
+def _by_their_own_times(items: Sequence[FeedResult]) -> list[FeedResult]:
+    """A lab's history may be sent long after its rows, so its arrival says nothing of when each result was known."""
+    known: dict[str, int] = {}
+    timed = []
+    for item in (items[line] for line in reported_order([item.result for item in items])):
+        time = item.result.result_at or item.result.sampled_at or 0
+        known[item.key] = max(time, known.get(item.key, time))
+        timed.append((known[item.key], replace(item, rows_before=0)))
+    return [item for _, item in sorted(timed, key=itemgetter(0))]
 
 
 def _key(result: LabResult) -> str:

@@ -80,9 +80,12 @@ class LockedFeed:
         if sender.bookmark:
             sender.bookmark.note_in(self.models[0].model.stats if self.feed.name is None else self.feed.stats)
         sender.note_in(self.feed.stats, self.now)
-        self.author = sender.who
+        self.written_by(sender.who)
+
+    def written_by(self, author: str | None) -> None:
+        self.author = author
         for each in self.models:
-            each.author = sender.who
+            each.author = author
 
 
 def add_feed(connection: Connection, name: str | None, config: str | None, now: int) -> int:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from trimtab.base.errors import InputError, TrimtabError, Warnings
 from trimtab.base.readings import LabResult, Readings, Table
 from trimtab.base.rows import Predictions
-from trimtab.feed.intake import take_in
-from trimtab.feed.target_column import inline_labels
+from trimtab.feed.intake import Intake, take_in
+from trimtab.feed.target_column import proved_labels
 from trimtab.output.outlook import bad_tags, expected_error
 from trimtab_service.core.labels.filing import Filing
 from trimtab_service.core.labels.taking import take_lines
@@ -35,14 +35,13 @@ def take_rows(
     table: Table,
     inline: Sequence[LabResult],
     warnings: Warnings,
-    memory: Memory | None = None,
-) -> tuple[list[Predictions], Memory | None]:
-    """The table's rows follow the model's last. `memory` is from an earlier call in the same transaction."""
+) -> list[Predictions]:
+    """The table's rows follow the model's last."""
     fresh: list[Stretch] = []
     if len(table):
-        # Labelled rows are logged a learning batch at a time, so that loaded history is scored as it is learned.
+        # Labelled rows are logged a learning batch at a time, so that the worker judges each by those before it.
         size = locked.config.batch_size if inline else _BLOCK_ROWS
-        fresh, memory = _predict(service, locked, feed, table, size, warnings, memory or recall(service, locked, feed))
+        fresh = _predict(service, locked, feed, table, size, warnings, recall(service, locked, feed))
     filing = Filing(locked, fresh)
     try:
         take_lines(filing, inline, warnings, inline=True)
@@ -53,21 +52,19 @@ def take_rows(
         filing = Filing(locked, fresh)
     filing.match_waiting()
     filing.finish(feed)
-    return [block.predictions for block in fresh], memory
+    return [block.predictions for block in fresh]
 
 
-def column_labels(locked: LockedModel, readings: Readings, first_row: int) -> list[LabResult]:
+def column_labels(locked: LockedModel, readings: Readings, first_row: int) -> list[tuple[LabResult, int | None]]:
     """The labels in the model's target column. It must see all rows, since one without a label ends a run."""
-    if not locked.model.regression:
-        return inline_labels(readings, first_row)
-    return [label for label, _ in locked.model.stats.target_column.take(readings, first_row)]
+    return proved_labels(locked.model.stats.target_column, readings, first_row, locked.model.regression)
 
 
 def _predict(
     service: Service, locked: LockedModel, feed: Feed, table: Table, size: int, warnings: Warnings, before: Memory
-) -> tuple[list[Stretch], Memory]:
+) -> list[Stretch]:
     model, stats = locked.model, locked.model.stats
-    served = _served(service, locked, feed, table.tags)
+    served = served_or_none(service, locked, feed, table.tags)
     start = before if served is None else fitted_to(before, served, locked, feed)
     intake, rows = take_in(start.intake, table, stats.rows, locked.config, warnings)
     fresh, histories = [], start.histories
@@ -92,14 +89,20 @@ def _predict(
     same_tags = before.intake.offsets is not None and len(before.intake.offsets) == len(table.tags)
     alike = start is before and before.version == model.version and same_tags and served is not None
     remember(service, locked, after, can_be_made_again=in_order and alike and stats.adopted_results is None)
+    note_newest(locked, before.intake, intake, predictions)
+    return fresh
+
+
+def note_newest(locked: LockedModel, before: Intake, intake: Intake, last: Predictions) -> None:
+    """What the status shows of the plant as it is now."""
+    stats = locked.model.stats
     stats.running, stats.frozen_tags = intake.screening.running, list(intake.screening.frozen)
-    if newest is None or table.times is None or table.times.item(-1) > newest:
-        stats.bad_tags = bad_tags(predictions)
-        stats.expected_error = expected_error(predictions, locked.config.intervals.level, stats.expected_error)
-    return fresh, after
+    if before.newest_time is None or last.times is None or last.times.item(-1) > before.newest_time:
+        stats.bad_tags = bad_tags(last)
+        stats.expected_error = expected_error(last, locked.config.intervals.level, stats.expected_error)
 
 
-def _served(service: Service, locked: LockedModel, feed: Feed, tags: tuple[str, ...]) -> Served | None:
+def served_or_none(service: Service, locked: LockedModel, feed: Feed, tags: tuple[str, ...]) -> Served | None:
     """On a shared feed, a model that cannot be loaded must cost the others nothing."""
     model = locked.model
     try:

@@ -39,10 +39,13 @@ from trimtab_service.storage.sql import FAR, chunks
 class Filing:
     """One request's changes to a model's log. Nothing is written before `finish`."""
 
-    def __init__(self, locked: LockedModel, fresh: Sequence[Stretch] = ()) -> None:
+    def __init__(self, locked: LockedModel, fresh: Sequence[Stretch] = (), in_turn: bool = False) -> None:
+        """`in_turn` says that each `fresh` block was predicted after the labels that go before it had been learned."""
         self.locked, self.outside, self.source = locked, Outside(locked), locked.model.stats.lab_source
         self._model, self._config, self._fresh = locked.model, locked.config, fresh
         self._appended: list[StoredLabel] = []
+        self._in_turn, self._stored_through = in_turn, locked.model.stats.last_label_seq
+        self._not_before: dict[int, int] = {}
         self._in_place: list[StoredLabel] = []
         self._confirmed: list[StoredLabel] = []
         self._replaced: list[StoredLabel] = []
@@ -51,6 +54,14 @@ class Filing:
 
     def index(self, results: Sequence[LabResult]) -> RowIndex:
         return RowIndex(self.locked, results, self._fresh)
+
+    @property
+    def appended(self) -> Sequence[StoredLabel]:
+        return self._appended
+
+    def put_off(self, label: StoredLabel, rows: int) -> None:
+        """It goes into the log no sooner than when that has so many rows."""
+        self._not_before[id(label)] = rows
 
     def confirm(self, label: StoredLabel, result: LabResult) -> None:
         """A result came again, with an id or a later result time."""
@@ -150,24 +161,14 @@ class Filing:
         return unfit(result, self._config, trusted) or verdict or joined.match.outcome
 
     def finish(self, feed: Feed | None = None) -> None:
-        """Log each block, followed by the labels that it completes."""
-        locked, stats = self.locked, self._model.stats
-        stored_through, completed_by = stats.last_label_seq, self._by_completing_block()
-        self._append_groups(completed_by[0])
-        for count, block in enumerate(self._fresh, 1):
-            locked.log.add_block(block)
-            self._append_groups(completed_by[count])
-        stats.lab_source = self.source
-        self.outside.finish()
+        self.arrange()
+        locked = self.locked
+        self.outside.write()
         labels.save(locked.connection, self._confirmed)
         filed = [*self._in_place, *self._appended]
-        self._count([*filed, *self.outside.saved], [*self._replaced, *self.outside.replaced])
-        if not filed:
-            return
-        rescored = count_in_baselines(locked, filed, min(self._redo, default=None), stored_through, feed)
+        rescored = self._score(filed, feed)
         labels.save(locked.connection, [*filed, *rescored])
-        if len(filed) > len(self._replaced):
-            stats.labels_at = locked.now
+        stats = self._model.stats
         for message, label, details in self._revisions:
             actor = Actor(locked.author or "the lab", "")
             locked.journal.audit(
@@ -177,6 +178,36 @@ class Filing:
             places = (label.place for label in (*self._replaced, *self._in_place, *rescored))
             learned = [seq for seq in self._redo if seq > stats.archived_through]
             locked.log.revise(RETEST, min(learned, default=None), places=places)
+
+    def arrange(self) -> None:
+        """Log each block, followed by the labels that it completes. Nothing is written."""
+        stats, completed_by, known = self._model.stats, self._by_completing_block(), []
+        self._append_groups(completed_by[0])
+        for count, block in enumerate(self._fresh, 1):
+            known.append(stats.last_label_seq)
+            self.locked.log.add_block(replace(block, known_through=known[-1]) if self._in_turn else block)
+            self._append_groups(completed_by[count])
+        firsts = [block.first for block in self._fresh]
+        for label in self._appended if self._in_turn else ():
+            if label.rows and (holder := bisect_right(firsts, label.rows[-1])):
+                label.known_through = known[holder - 1]
+        stats.lab_source = self.source
+        self.outside.number()
+        filed = [*self._in_place, *self._appended]
+        self._count([*filed, *self.outside.saved], [*self._replaced, *self.outside.replaced])
+        if len(filed) > len(self._replaced):
+            stats.labels_at = self.locked.now
+
+    def scored(self, feed: Feed) -> list[StoredLabel]:
+        """In place of `finish`, for a caller who writes them later. It must have revised nothing."""
+        assert not (self._redo or self._confirmed or self._revisions or self.outside.replaced)
+        filed = [*self._in_place, *self._appended]
+        return [*self.outside.saved, *filed, *self._score(filed, feed)]
+
+    def _score(self, filed: Sequence[StoredLabel], feed: Feed | None) -> list[StoredLabel]:
+        if not filed:
+            return []
+        return count_in_baselines(self.locked, filed, min(self._redo, default=None), self._stored_through, feed)
 
     def _count(self, new: Sequence[StoredLabel], gone: Sequence[StoredLabel]) -> None:
         if not (new or gone):
@@ -196,7 +227,8 @@ class Filing:
             starts = [block.predictions.places.item(0) for block in self._fresh]
             for label in sorted(self._appended, key=lambda label: label.place):
                 by_time = 0 if label.sampled_at is None else bisect_right(starts, label.sampled_at)
-                after[max(bisect_right(firsts, max(label.rows, default=-1)), by_time)].append(label)
+                last_row = max([self._not_before.get(id(label), 0) - 1, *label.rows])
+                after[max(bisect_right(firsts, last_row), by_time)].append(label)
         return after
 
     def _append_groups(self, new: Sequence[StoredLabel]) -> None:

@@ -15,7 +15,7 @@ from trimtab_service.storage.records import Stood, StoredLabel
 
 
 class Outside:
-    """One request's changes to them. Nothing is written before `finish`."""
+    """One request's changes to them. Nothing is written before `write`."""
 
     def __init__(self, locked: LockedModel) -> None:
         self._locked = locked
@@ -62,12 +62,14 @@ class Outside:
         self.replaced.append(line)
         self._removed.append(line.id)
 
-    def finish(self) -> None:
-        """After the request's new labels have been given their ids, and before they are saved."""
+    def number(self) -> None:
+        """After the request's new labels have been given their ids."""
         for line in self.saved:
             line.id = line.id or self._locked.log.next_seq()
         for line, label in self._contests:
             line.beside = label.id
+
+    def write(self) -> None:
         labels.remove(self._locked.connection, self._locked.model.id, self._removed)
         labels.save(self._locked.connection, self.saved)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from trimtab.base.errors import Warnings
 from trimtab.base.readings import ClassSpellings, LabResult, class_key
@@ -19,19 +20,30 @@ from trimtab.labels.outcomes import (
     is_too_old,
     meaning,
 )
-from trimtab.labels.register import NO_SAMPLE, NOT_ITS_OWN, Entry, as_in_column, last_words
+from trimtab.labels.register import NO_SAMPLE, NOT_ITS_OWN, Entry, as_in_column, last_words, reported_order
 from trimtab.labels.revisions import AGAIN, STALE, STANDS, reported, same_value
 from trimtab.labels.statuses import is_final
 from trimtab_service.core.labels.filing import Filing
 from trimtab_service.core.labels.matching import RowIndex
 from trimtab_service.core.labels.on_file import OnFile
+from trimtab_service.core.log.locking import LockedModel
 from trimtab_service.core.log.spans import shown
 from trimtab_service.storage.records import Stood, StoredLabel
 
 _FORGOTTEN = "A result is for a time that is past retention. It may have counted once already, so it changes nothing."
 
 
-def take_lines(filing: Filing, sent: Sequence[LabResult], warnings: Warnings, inline: bool = False) -> int:
+class Due(NamedTuple):
+    """When a line of a history became known, and who had sent it."""
+
+    rows: int
+    time: int | None
+    author: str | None
+
+
+def take_lines(
+    filing: Filing, sent: Sequence[LabResult], warnings: Warnings, inline: bool = False, dues: Sequence[Due] = ()
+) -> int:
     """File what the lab sent, and return how many results stand. `inline` ones came with their rows."""
     if not sent:
         return 0
@@ -44,8 +56,25 @@ def take_lines(filing: Filing, sent: Sequence[LabResult], warnings: Warnings, in
     lines = [index.timeline.identified(line) for line in lines]
     taking = _Taking(filing, OnFile(locked, lines), warnings, inline)
     entries = taking.on_file.register.take(lines)
+    if dues:
+        taking.dues = {entry.sample: dues[line] for line, entry in zip(reported_order(lines), entries, strict=True)}
     taking.file(entries, index)
     return sum(map(taking.answer, last_words(entries)))
+
+
+def first_words(locked: LockedModel, sent: Sequence[LabResult]) -> int:
+    """How many of the first lines can revise nothing: neither what is on file, nor a line before them."""
+    source, lines = locked.model.stats.lab_source, [placed(line, locked.config) for line in sent]
+    if not lines or source.was_misled(source.after(lines, locked.config, True), locked.config):
+        return 0
+    on_file = OnFile(locked, lines)
+    entries = dict(zip(reported_order(lines), on_file.register.take(lines), strict=True))
+    seen = set(on_file.labels)
+    for line in range(len(lines)):
+        if (sample := entries[line].sample) in seen:
+            return line
+        seen.update([sample] if sample else [])
+    return len(lines)
 
 
 def release_lines(filing: Filing, lines: Sequence[StoredLabel]) -> None:
@@ -69,6 +98,7 @@ class _Taking:
     def __init__(self, filing: Filing, on_file: OnFile, warnings: Warnings, inline: bool) -> None:
         self.on_file = on_file
         self.filed: dict[Sample, StoredLabel] = {}
+        self.dues: dict[Sample | None, Due] = {}
         self.unvouched: set[Sample | None] = set()
         """Released as the model's own, which says nothing of the value: it may still be in other units."""
         self._filing, self._warnings, self._inline = filing, warnings, inline
@@ -93,6 +123,8 @@ class _Taking:
         self._filing.check_classes()
 
     def _file(self, sample: Sample, index: RowIndex, released: bool) -> None:
+        if due := self.dues.get(sample):
+            self._locked.author = due.author
         old, history, result = self.on_file.labels.get(sample), self.on_file.history_of(sample), sample.standing
         if old is not None and old.outcome == PENDING:
             # The result comes as a new label, so that whoever pages through the labels meets it.
@@ -111,9 +143,11 @@ class _Taking:
             stays_discarded = old.outcome == DISCARDED and is_final(old.result.status, self._config.labels)
             verdict, trusted = DISCARDED if stays_discarded else None, old.trusted
         elif old is None and not (self._inline or released):
-            known_at = result.result_at or index.timeline.newest_time
+            known_at = result.result_at or (due.time if due else index.timeline.newest_time)
             verdict = TOO_OLD if is_too_old(result.sampled_at, known_at, self._config) else None
         label = self.filed[sample] = self._filing.file(history, joined, old, verdict, trusted)
+        if due:
+            self._filing.put_off(label, due.rows)
         label.revisions = len(results) - 1 if old is None else old.revisions + len(history) - len(old.history)
         if old is not None:
             self._filing.outside.overtake(old)

@@ -12,8 +12,8 @@ from trimtab.engine.assembly import resolve
 from trimtab.feed.intake import used_tags
 from trimtab_service.core.errors import ConflictError
 from trimtab_service.core.feeds.config import on_feed, parse_feed_config
-from trimtab_service.core.feeds.history import take_history
 from trimtab_service.core.feeds.locking import add_feed, lock_feed
+from trimtab_service.core.history.step import take_short_step
 from trimtab_service.core.log.journal import Actor, ChangePlan
 from trimtab_service.core.log.lanes import Lanes
 from trimtab_service.core.log.locking import LockedModel, announce, check_expectation, lock_model, save
@@ -82,7 +82,7 @@ def _create(service: Service, name: str, asked: ModelConfig, actor: Actor, label
     announce(service, [locked])
     if locked.model.stats.adopted_results is not None:
         # A short history is then done with before the next readings come.
-        service.once_committed(lambda service: take_history(service, locked.model.id, feed.id))
+        service.once_committed(lambda service: take_short_step(service, locked.model.id, feed.id))
     rows, results = feed.stats.rows - feed.stats.first_row, feed.stats.lab_results
     start = f"It first learns from the feed's {rows:,} rows and {results:,} lab results." if rows or results else _FIRST
     return ChangePlan(done, [start, *unknown_tags(locked.config, feed)], is_new=True)

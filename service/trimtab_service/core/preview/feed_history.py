@@ -7,8 +7,8 @@ from trimtab.base.errors import InputError, Warnings
 from trimtab.base.readings import LabResult, Table
 from trimtab.feed.sampling import as_sent
 from trimtab_service.core.feeds.config import on_feed
-from trimtab_service.core.feeds.history import with_targets
 from trimtab_service.core.feeds.lab import own_results
+from trimtab_service.core.history.upcoming import with_targets
 from trimtab_service.core.preview.survey import Contents
 from trimtab_service.core.preview.trial import Recording
 from trimtab_service.core.queries.feeds import feed_history, feed_status
@@ -32,13 +32,6 @@ class FeedHistory:
         """A live model takes both its analysis and a column that is named like its target, and so does this."""
         self._tell_of_older_rows(warnings)
         return Recording(as_sent(with_targets(self.table, None, config)), own_results(self.lab, config, warnings))
-
-    def every_result(self, config: ModelConfig, warnings: Warnings) -> list[LabResult]:
-        return self.lab
-
-    def other_classes(self, config: ModelConfig) -> list[LabResult]:
-        """A feed has kept its columns of classes among its results."""
-        return []
 
     def _tell_of_older_rows(self, warnings: Warnings) -> None:
         if self.older_rows:

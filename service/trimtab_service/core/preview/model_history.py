@@ -12,7 +12,7 @@ import numpy as np
 from trimtab.base.config import ModelConfig
 from trimtab.base.readings import LabResult
 from trimtab_service.core.errors import ConflictError
-from trimtab_service.core.feeds.history import with_targets
+from trimtab_service.core.history.upcoming import with_targets
 from trimtab_service.core.log.lookup import find_model
 from trimtab_service.core.preview.trial import Recording
 from trimtab_service.core.service import Service

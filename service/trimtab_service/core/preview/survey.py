@@ -13,7 +13,7 @@ from trimtab.base.readings import LabResult, Table
 from trimtab.design.flaws import FaultCode, dead_tags, duplicates, fault_codes, lab_fault_codes
 from trimtab.labels.overlap import other_period
 from trimtab.labels.register import judged_alone
-from trimtab_service.export.replay import by_analysis
+from trimtab.labels.source import by_analysis
 
 _PREVIEW_ROWS, _PREVIEW_TAGS, _TREND_POINTS = 8, 30, 40
 _MOST_CODES = 10

@@ -29,8 +29,6 @@ class Recording:
     readings: Readings
     lab: Sequence[LabResult]
     category_names: Mapping[float, str] = field(default_factory=dict)
-    zoned: bool = True
-    """False if the times are those of a clock whose zone is not known."""
 
 
 class _Lateness(Section):

@@ -13,9 +13,9 @@ from trimtab.design.ranking import Ranking, rank_rows, rank_tags
 from trimtab.engine.equation import Equation, equation_of
 from trimtab.labels.outcomes import MATCHED
 from trimtab_service.core.errors import ConflictError
-from trimtab_service.core.feeds.history import with_targets
 from trimtab_service.core.feeds.lab import own_results
 from trimtab_service.core.feeds.locking import lock_feed
+from trimtab_service.core.history.upcoming import with_targets
 from trimtab_service.core.log.locking import lock_model
 from trimtab_service.core.log.lookup import find_feed, look_up
 from trimtab_service.core.queries.explain import recent_rows, serving_now

@@ -160,8 +160,9 @@ def _progress(view: ModelView, own: Lanes) -> Progress | None:
     if stats.rebuild is not None:
         lane = own.served if view.model.rebuilds_in_place and own.served else own.champion
         return Progress(done=lane.position, total=max(lane.replay_until, lane.position, 1))
-    if stats.adopted_results is not None:
-        return Progress(done=stats.rows - stats.first_row, total=view.feed.stats.rows - stats.first_row)
+    if stats.adopted_results is not None or view.feed.stats.uploads:
+        rows = view.feed.stats.rows + view.feed.stats.rows_to_come
+        return Progress(done=stats.rows - stats.first_row, total=rows - stats.first_row)
     return Progress(done=own.champion.position, total=own.champion.replay_until) if own.rebuilding else None
 
 

@@ -68,7 +68,7 @@ def _served(connection: Connection, view: ModelView, own: Lanes) -> Version:
         raise ConflictError("The model has not been fitted yet, so there are only its settings to copy.")
     revisions = labels.revisions_in_log(connection, model.id, own.champion.revised_through)
     rebuilding = own.rebuilding or model.stats.rebuild or any(each.redo_from is not None for each in revisions)
-    if rebuilding or model.stats.adopted_results is not None:
+    if rebuilding or model.stats.adopted_results is not None or view.feed.stats.uploads:
         raise ConflictError("The model is being rebuilt. Export it once that is done.")
     if learning_settings(parse_config(served.config)) != learning_settings(model.settings):
         raise ConflictError("The version that is served has earlier settings. Resume or promote, or roll back.")

@@ -130,6 +130,7 @@ def _add_model(
         raise ValueError("Its rows do not add up")
     # The earlier rows are there to be learned from. Their predictions were not this model's, so none is listed.
     feed_stats = replace(facts.feed, first_row=rows, open_from=rows, open_since=None, rows_at=None, lab_results=0)
+    feed_stats.uploads = []
     feed_stats.sources, feed_stats.loading, feed_stats.category_names = {}, None, header.category_names
     feed_stats.forgotten_through = facts.model.forgotten_through
     stats = replace(facts.model, first_row=rows, open_from=rows, open_since=None, first_record=0, last_change=0)

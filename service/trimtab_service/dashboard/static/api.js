@@ -55,14 +55,19 @@ export async function patiently(ask) {
   }
 }
 
-/** Run a step of trying an upload. Messages go to `onMessage`, one at a time, and the last is returned. */
-export async function trial(step, { data, lab, feed }, { config, ...plan }, signal, onMessage = () => {}) {
+/** An export followed by its lab file, as one body. */
+export async function filesOf({ data, lab }) {
   // A browser fails the whole request, without a cause, if a chosen file has since changed.
   await Promise.all([data, lab].map((file) => file?.slice(0, 1).arrayBuffer())).catch(() => {
     throw new Problem({ status: 0, detail: "A file has changed or moved since you chose it. Choose it again." });
   });
+  return new Blob([data, lab].filter(Boolean));
+}
+
+/** Run a step of trying an upload. Messages go to `onMessage`, one at a time, and the last is returned. */
+export async function trial(step, { data, lab, feed }, { config, ...plan }, signal, onMessage = () => {}) {
   const query = { config: JSON.stringify(config), lab_bytes: lab?.size, feed, ...plan };
-  const body = new Blob([data, lab].filter(Boolean));
+  const body = await filesOf({ data, lab });
   for await (const message of jsonLines(await send("POST", `dashboard/trial/${step}`, { query, body, signal }))) {
     if (message.type === "error") throw new Problem(message.error);
     if (message.type === "result") return message;

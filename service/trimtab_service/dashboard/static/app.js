@@ -5,7 +5,6 @@ import { deletedAuditPage, deletedPage } from "./deleted.js";
 import { fill, h } from "./dom.js";
 import { feedPage, feedsPage } from "./feeds.js";
 import { fleetPage } from "./fleet.js";
-import { resumeLoads } from "./history-load.js";
 import { modelPage } from "./model.js";
 import { newModelPage } from "./new-model.js";
 import { showOwnKey, signInPage } from "./sign-in.js";
@@ -48,7 +47,6 @@ function enter({ key = null, role = null, may = [], models = null, feeds = null,
     .querySelector("#tools")
     .replaceChildren(...(key ? [h("span.note", `${key} (${role})`), ...ownKey, button("Sign out", signOut)] : []), themePicker());
   route();
-  if (mayCreate()) resumeLoads();
 }
 
 function showFailure(error) {

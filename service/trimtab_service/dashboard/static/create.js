@@ -5,10 +5,10 @@ import { auditFields } from "./change.js";
 import { fill, h } from "./dom.js";
 import { feedingGuide } from "./feeding.js";
 import { counted } from "./format.js";
-import { loadHistory } from "./history-load.js";
+import { sendHistory } from "./history-load.js";
 import { nameInput } from "./inputs.js";
 import { forFeed, onFeed } from "./reading-fields.js";
-import { banner, card, field, note, submit, withCode } from "./widgets.js";
+import { banner, button, card, field, progress, submit, withCode } from "./widgets.js";
 
 const ONLY_NEW = { "If-None-Match": "*" };
 
@@ -25,7 +25,7 @@ const suggestedName = (text) =>
  */
 export function createForm(source, plan, series, kept, onCreated) {
   const { config } = plan;
-  const [delay, together] = [series.scores.taken.label_delay, series.rows_loaded_together];
+  const delay = series.scores.taken.label_delay;
   const place = h("div.stack");
   const problem = h("div", { role: "alert" });
   const confirm = submit("Create the model");
@@ -57,15 +57,15 @@ export function createForm(source, plan, series, kept, onCreated) {
     const another = feed && h("a.button", { href: `#/new/${feed}` }, "Make another model on this feed");
     // A link to the page that is open would do nothing.
     if (source.feed) another.onclick = () => dispatchEvent(new Event("hashchange"));
-    const advice = "The bar at the top says how far its history is. You can open other pages meanwhile.";
-    if (withHistory) {
-      fill(place, banner("notice", `${name} exists. ${advice}`));
-      const shared = Boolean(feed) || undefined;
-      if (!(await loadHistory(made, feed ? feedPath(feed) : modelPath(name), source, { ...plan, shared }))) {
-        return fill(place, banner("warning", `The history of ${name} is not complete.`, open));
-      }
+    const advice = `${name} has its files, and learns from them. You can close this page.`;
+    if (withHistory) await storeFiles(name, open);
+    let status = await get(modelPath(name));
+    while (withHistory && status.pending && !status.error) {
+      const { done, total } = status.progress ?? {};
+      fill(place, banner("notice", advice, progress("Done:", done, total), h("div.actions", open)));
+      status = await get(modelPath(name), { wait: 1 });
+      if (!place.isConnected) return;
     }
-    const status = await get(modelPath(name));
     const { rows, learned } = status.counts;
     const message = source.feed
       ? `${name} is live, and learns from the history of ${feed}. Its page shows how far that is.`
@@ -73,6 +73,21 @@ export function createForm(source, plan, series, kept, onCreated) {
     place.replaceChildren(banner("ok", message, h("div.actions", open, another)));
     open.focus();
     if (!source.feed) place.append(card("Now connect the plant", await feedingGuide(status)));
+  }
+
+  /** The model exists by now, so a failure offers to send the files again. */
+  async function storeFiles(name, open) {
+    for (;;) {
+      fill(place, banner("notice", `Sending the history of ${name}. Keep this page open.`, progress("Sending…")));
+      try {
+        return await sendHistory(name, source, { label_delay: delay, from_lab: plan.from_lab });
+      } catch (error) {
+        const message = [`${name} exists, but its history could not be sent. `, withCode(error.message)];
+        await new Promise((again) =>
+          fill(place, banner("warning", message, h("div.actions", button("Send it again", again), open))),
+        );
+      }
+    }
   }
 
   const check = (text, attributes) => h("label.check", h("input", { type: "checkbox", ...attributes }), text);
@@ -87,13 +102,6 @@ export function createForm(source, plan, series, kept, onCreated) {
     }),
     h("div.fields.even", feedField),
   ];
-  const dense =
-    together > 1 &&
-    !delay &&
-    note(
-      `The target has a value on most rows, so its history is learned ${counted(together, "row")} at a time. `,
-      "The model and the baselines will both show larger errors on that history than in the backtest.",
-    );
   const fields = h(
     "div.fields.thirds",
     field("Model name", nameInput(suggestedName(named ?? "")), "Part of its address."),
@@ -101,7 +109,7 @@ export function createForm(source, plan, series, kept, onCreated) {
   );
   const state = (input) => (input.type === "checkbox" ? "checked" : "value");
   const oninput = ({ target }) => (kept[target.name] = target[state(target)]);
-  const form = h("form.card", { onsubmit, oninput }, fields, upload, dense, problem, h("div.actions", confirm));
+  const form = h("form.card", { onsubmit, oninput }, fields, upload, problem, h("div.actions", confirm));
   for (const input of form.elements) if (Object.hasOwn(kept, input.name)) input[state(input)] = kept[input.name];
   share(kept.share);
   place.append(form);

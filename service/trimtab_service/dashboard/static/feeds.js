@@ -88,7 +88,7 @@ function feedView(feed, models, refresh) {
     ),
     h(
       "div.banners",
-      partialHistory(feed.loading, feed.models),
+      partialHistory(feed.loading),
       feed.attention.map(({ severity, message }) => banner(severity, withCode(message))),
     ),
     h(

@@ -215,7 +215,7 @@ class ModelPage {
       ),
       h(
         "div.banners",
-        partialHistory(status.feed.loading, [this.name]),
+        partialHistory(status.feed.loading),
         status.progress &&
           banner(
             "notice",
