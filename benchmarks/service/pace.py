@@ -5,7 +5,7 @@ machine's moods fall on all alike.
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -29,7 +29,7 @@ class Options:
 
 
 @contextmanager
-def _releases(options: Options, unit: Unit | None = None) -> Iterator[dict[str, Rig]]:
+def releases_of(options: Options, unit: Unit | None = None) -> Iterator[dict[str, Rig]]:
     """With a unit, each has a model `m` that has learned its first day."""
     with ExitStack() as stack:
         rigs = {"This release": stack.enter_context(running())}
@@ -43,7 +43,7 @@ def _releases(options: Options, unit: Unit | None = None) -> Iterator[dict[str, 
         yield rigs
 
 
-def _cost(rig: Rig, work: Callable[[], object], *models: str) -> float:
+def cost(rig: Rig, work: Callable[[], object], *models: str) -> float:
     """CPU seconds of every process, for the work and all that follows from it."""
     before = rig.cpu_seconds()[1]
     work()
@@ -51,7 +51,7 @@ def _cost(rig: Rig, work: Callable[[], object], *models: str) -> float:
     return rig.cpu_seconds()[1] - before
 
 
-def _compare(title: str, releases: dict[str, Rig], lines: dict[str, list[float]]) -> None:
+def compare(title: str, releases: Collection[str], lines: dict[str, list[float]]) -> None:
     ratios = ["Ratio"] * (len(releases) - 1)
     table = [
         [name, *(f"{figure:,.2f}" for figure in figures), *(f"{figures[0] / other:.2f}" for other in figures[1:])]
@@ -66,13 +66,13 @@ def month(options: Options) -> None:
     with (
         TemporaryDirectory() as folder,
         peer("floor", FLOOR_DATABASE=f"{folder}/floor.db") as floor,
-        _releases(options, unit) as releases,
+        releases_of(options, unit) as releases,
     ):
         rigs = list(releases.values())
         sizes, seconds = [[rig.stored_bytes() for rig in rigs]], []
         for first in range(DAY, end, DAY):
             requests = unit.requests(first, DAY)
-            costs = [_cost(rig, partial(send, rig, "m", requests), "m") for rig in rigs]
+            costs = [cost(rig, partial(send, rig, "m", requests), "m") for rig in rigs]
             seconds.append([_floor_cost(*floor, requests), *costs])
             sizes.append([rig.stored_bytes() for rig in rigs])
         busy, spaced = 1000 * np.mean(seconds, axis=0) / DAY, _spaced_costs(floor, rigs, unit, end)
@@ -86,7 +86,7 @@ def month(options: Options) -> None:
             f"The same, from day {half} on": latest / _PLAIN_BYTES,
             "GB for a year, at the rate of the whole run": whole * 365 * DAY / 1e9,
         }
-        _compare(f"{options.days} days at a plant's pace", releases, lines)
+        compare(f"{options.days} days at a plant's pace", releases, lines)
         _retest(releases, unit, end + _SPACED_ROWS)
 
 
@@ -127,10 +127,10 @@ def _retest(releases: dict[str, Rig], unit: Unit, next_row: int) -> None:
 
     rigs = releases.values()
     lines = {
-        "CPU seconds": [_cost(rig, partial(retest, rig, 0.1), "m") for rig in rigs],
+        "CPU seconds": [cost(rig, partial(retest, rig, 0.1), "m") for rig in rigs],
         "CPU seconds until a new label is served": [meanwhile(rig) for rig in rigs],
     }
-    _compare("A retest of the label from the start", releases, lines)
+    compare("A retest of the label from the start", releases, lines)
 
 
 def shared(_: Options) -> None:
@@ -145,8 +145,8 @@ def shared(_: Options) -> None:
 
         def costs(requests: list[tuple[str, bytes]]) -> list[float]:
             return [
-                _cost(together, lambda: send(together, "/v1/feeds/unit", requests), *names),
-                _cost(alone, lambda: [send(alone, name, [request]) for request in requests for name in names], *names),
+                cost(together, lambda: send(together, "/v1/feeds/unit", requests), *names),
+                cost(alone, lambda: [send(alone, name, [request]) for request in requests for name in names], *names),
             ]
 
         costs(unit.history(count))
@@ -154,7 +154,7 @@ def shared(_: Options) -> None:
         seconds = np.sum([costs(unit.requests(row, SHIFT, 1, count)) for row in range(DAY, 2 * DAY, SHIFT)], axis=0)
         stored = np.subtract([rig.stored_bytes() for rig in (together, alone)], before)
         lines = {"CPU ms for a row": 1000 * seconds / DAY, "kB for a row": stored / DAY / 1000}
-        _compare("Ten models, for a day", {"On one feed": together, "Fed alone": alone}, lines)
+        compare("Ten models, for a day", {"On one feed": together, "Fed alone": alone}, lines)
 
 
 def level(_: Options) -> None:
@@ -171,37 +171,37 @@ def level(_: Options) -> None:
             rig.settle("m")
         seconds = [
             [
-                _cost(rig, partial(send, rig, "m", unit.requests(lengths[name] + shift * SHIFT, SHIFT)), "m")
+                cost(rig, partial(send, rig, "m", unit.requests(lengths[name] + shift * SHIFT, SHIFT)), "m")
                 for name, rig in rigs.items()
             ]
             for shift in range(_ROUNDS)
         ]
         api, worker = np.transpose([rig.megabytes(heap_only=True) for rig in rigs.values()])
         lines = {"CPU ms for a row": 1000 * np.median(seconds, axis=0) / SHIFT, "API, MB": api, "Worker, MB": worker}
-        _compare("History", rigs, lines)
+        compare("History", rigs, lines)
 
 
 def bulk(options: Options) -> None:
     """100 rows in a request."""
     unit, requests = Unit(25), 100
-    with _releases(options, unit) as releases:
+    with releases_of(options, unit) as releases:
         seconds = []
         for turn in range(_ROUNDS):
             bodies = unit.requests(DAY + turn * requests * 100, requests * 100, 100)
-            seconds.append([_cost(rig, partial(send, rig, "m", bodies), "m") for rig in releases.values()])
+            seconds.append([cost(rig, partial(send, rig, "m", bodies), "m") for rig in releases.values()])
         lines = {"CPU ms with the default model": 1000 * np.median(seconds, axis=0) / requests}
-        _compare("100 rows in a request", releases, lines)
+        compare("100 rows in a request", releases, lines)
 
 
 def scrape(options: Options) -> None:
     """`/metrics` with 1,000 models."""
-    with _releases(options) as releases:
+    with releases_of(options) as releases:
         for rig in releases.values():
             for number in range(_FLEET):
                 rig.wire.create(f"m{number}", 60)
             rig.settle()
         seconds = [
-            [_cost(rig, partial(rig.wire.send, "GET", "/metrics")) for rig in releases.values()] for _ in range(5)
+            [cost(rig, partial(rig.wire.send, "GET", "/metrics")) for rig in releases.values()] for _ in range(5)
         ]
         sizes = [len(rig.wire.send("GET", "/metrics")) / 1e6 for rig in releases.values()]
-        _compare(f"/metrics with {_FLEET:,} models", releases, {"CPU seconds": np.median(seconds, axis=0), "MB": sizes})
+        compare(f"/metrics with {_FLEET:,} models", releases, {"CPU seconds": np.median(seconds, axis=0), "MB": sizes})

@@ -2,6 +2,7 @@
 
 import numpy as np
 import orjson
+import polars as pl
 from scipy.signal import lfilter
 
 from benchmarks.service.rig import Rig, minutes
@@ -28,6 +29,19 @@ class Unit:
         times, readings = minutes(np.arange(first, first + count)), self._readings[first : first + count]
         rows = [{"timestamp": at, **dict(zip(TAGS, row, strict=True))} for at, row in zip(times, readings, strict=True)]
         return orjson.dumps({"rows": rows}, option=orjson.OPT_SERIALIZE_NUMPY)
+
+    def export(self, days: int) -> bytes:
+        """As a historian writes it, with five digits to a reading."""
+        times = pl.Series("timestamp", minutes(np.arange(days * DAY)))
+        readings = pl.DataFrame(self._readings[: days * DAY].astype(np.float64), TAGS)
+        return readings.select(times, pl.all().round_sig_figs(5)).write_csv().encode()
+
+    def lab_history(self, days: int) -> bytes:
+        """Three samples a day of the first quality, each reported an hour later."""
+        rows = np.arange(SHIFT - _LAB_DELAY - 1, days * DAY, SHIFT)
+        times = {"sampled_at": minutes(rows), "result_at": minutes(rows + _LAB_DELAY)}
+        lines = {"sample_id": [f"S{row}" for row in rows], **times, "result": self._qualities[rows, 0].round(3)}
+        return pl.DataFrame(lines).write_csv().encode()
 
     def lab_file(self, rows: range | list[int], qualities: int = 1, error: float = 0) -> bytes:
         lines = [

@@ -6,13 +6,11 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from tests.support.bench import Bench, post_batch
+from tests.support.bench import Bench
 from tests.support.feeds import minute, plant
 from trimtab import backtest
 from trimtab.base.errors import Warnings
 from trimtab.engine.assembly import resolve
-from trimtab_service.api.posting import post_labels
-from trimtab_service.core.feeds.setup import Address
 from trimtab_service.core.log.spans import Span
 from trimtab_service.ingest.batches import read_batch
 from trimtab_service.ingest.labels import read_labels
@@ -80,12 +78,8 @@ def test_preview_backtest_and_service_give_the_same_predictions_and_scores(servi
     assert figures(preview("backtest", *case)[-1]["scores"]) == expected
 
     model = Bench(service, config.model_dump(mode="json"))
-    for post in preview("feed", *case)[:-1]:
-        if post["route"] == "batches":
-            post_batch(service, Address("model", model.name), post["body"])
-        else:
-            post_labels(service, model.name, orjson.dumps(post["body"]))
-        model.work()
+    model.load(export, lab)
+    model.work()
     issued = model.predictions()
     answers = [
         None if np.isnan(value) else result.classes[int(value)] if result.classes else value

@@ -22,7 +22,7 @@ def test_the_service_predicts_a_gas_turbine_exactly_as_the_backtest_does(server,
     frame, file = data_frame(TURBINE, 2000), tmp_path / "nox.csv"
     frame.write_csv(file)
     model, settings = Remote(server), ("--set", "task=regression", "--set", "algorithm=sable")
-    trimtab("replay", file, "--url", server.url, "--model", model.name, *settings)
+    trimtab("replay", file, "--url", server.url, "--model", model.name, "--label-batch", "50", *settings)
     expected = regress(*data_set(TURBINE, len(frame)), SABLE)
     assert values(ok(model.get("/predictions", limit=2000))["predictions"])[50:] == expected.predicted[50:].tolist()
     assert model.settle()["metrics"]["mae"] == pytest.approx(expected.summary()["mae"])

@@ -12,9 +12,16 @@ from typing import Any
 
 from numba.core.caching import FunctionCache
 
+from trimtab.base import compiling
+
 
 class Cache(FunctionCache):  # type: ignore[misc]
     """An entry is also keyed by all that the function reaches in other files."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        if (found := super().load_overload(signature, context)) is None:
+            compiling.announce()
+        return found
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         function = self._py_func

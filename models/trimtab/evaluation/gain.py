@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.fft import dct
-from scipy.special import stdtrit
+import scipy  # Its parts then load on first use.
 from typing_extensions import TypedDict
 
 from trimtab.base.arrays import Floats
@@ -46,6 +45,6 @@ def mean_with_interval(series: Floats, counts: Floats | None = None) -> tuple[fl
     persistence = max(float(rest[1:] @ rest[:-1] / (rest @ rest or 1.0)), 0.0)
     independent = len(rest) * (1 - persistence) / (1 + persistence)
     waves = int(np.clip(0.4 * independent ** (2 / 3), _FEWEST_WAVES, _MOST_WAVES))
-    variance = np.mean(dct(rest, norm="ortho")[1 : waves + 1] ** 2) * len(rest) / counts.sum() ** 2
-    reach = float(stdtrit(waves, 0.975) * np.sqrt(variance))
+    variance = np.mean(scipy.fft.dct(rest, norm="ortho")[1 : waves + 1] ** 2) * len(rest) / counts.sum() ** 2
+    reach = float(scipy.special.stdtrit(waves, 0.975) * np.sqrt(variance))
     return mean, mean - reach, mean + reach

@@ -4,7 +4,7 @@ import math
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy  # Its parts then load on first use.
 from typing_extensions import TypedDict
 
 from trimtab.base.arrays import Floats
@@ -69,4 +69,4 @@ def _reach(pair: Floats, risk: float) -> float:
     ]
     # Percentiles of the draws would be too narrow: a history has few stretches.
     spread = np.diff(np.hstack(drawn), axis=0).std() * math.sqrt(stretches / (stretches - 1))
-    return float(stdtrit(stretches - 1, 0.975) * spread)
+    return float(scipy.special.stdtrit(stretches - 1, 0.975) * spread)

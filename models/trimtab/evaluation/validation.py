@@ -8,10 +8,8 @@ import numpy as np
 
 from trimtab.base.config import ModelConfig
 from trimtab.base.errors import InputError, LimitError, Warnings
-from trimtab.base.limits import MAX_CLASSES, MAX_MAGNITUDE
+from trimtab.base.limits import MAX_CLASSES, MAX_MAGNITUDE, NO_MEASUREMENT, without_huge
 from trimtab.base.readings import Label, LabResult, Table, class_key
-
-_NO_MEASUREMENT = f"A number beyond ±{MAX_MAGNITUDE:g} is no measurement."
 
 
 def checked_table(table: Table, config: ModelConfig, warnings: Warnings) -> Table:
@@ -29,9 +27,7 @@ def checked_table(table: Table, config: ModelConfig, warnings: Warnings) -> Tabl
     for name, column in (("times", table.times), ("targets", table.targets)):
         if column is not None and len(column) != len(values):
             raise InputError(f"There are {len(values):,} rows but {len(column):,} {name}.")
-    if (huge := np.abs(values) > MAX_MAGNITUDE).any():
-        warnings.add("bad_value", _NO_MEASUREMENT, int(huge.sum()))
-        values = np.where(huge, np.nan, values)
+    values = without_huge(values, warnings)
     targets = None if table.targets is None else [_label(label, config, warnings) for label in table.targets]
     return replace(table, tags=tags, values=values, times=_times(table.times), targets=targets)
 
@@ -73,6 +69,6 @@ def _label(given: Any, config: ModelConfig, warnings: Warnings) -> Label | None:
             hint = "If the labels are classes, set `task` to classification."
             raise InputError(f"A label must be a number, not {str(label)[:40]!r}. {hint}") from None
     if isinstance(label, float) and not abs(label) <= MAX_MAGNITUDE:
-        warnings.add("bad_value", _NO_MEASUREMENT, int(label == label))
+        warnings.add("bad_value", NO_MEASUREMENT, int(label == label))
         return None
     return label

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import stats
-from scipy.signal import lfilter
+import scipy  # Its parts then load on first use.
 from typing_extensions import TypedDict
 
 from trimtab.base.arrays import Floats
@@ -98,7 +97,7 @@ def validate(pairs: Sequence[Scored], config: ModelConfig) -> Validity:
 
 def _tamed(raw: Floats) -> Floats:
     """One typing error would otherwise widen every limit, and so hide a bias."""
-    middle, reach = np.median(raw), _WILD * stats.median_abs_deviation(raw, scale="normal")
+    middle, reach = np.median(raw), _WILD * scipy.stats.median_abs_deviation(raw, scale="normal")
     return np.asarray(raw.clip(middle - reach, middle + reach)) if reach else raw
 
 
@@ -125,12 +124,15 @@ def _p_of_mean(series: Floats) -> float:
     count, spread = _independent(series), series.std(ddof=1)
     if not spread:
         return float(series.mean() == 0)
-    return float(2 * stats.t.sf(abs(series.mean()) * np.sqrt(count) / spread, count - 1))
+    return float(2 * scipy.stats.t.sf(abs(series.mean()) * np.sqrt(count) / spread, count - 1))
 
 
 def _differences(raw: Floats, tamed: Floats, config: ModelConfig) -> Differences:
     bias, deviation, count = float(tamed.mean()), float(tamed.std(ddof=1)), _independent(tamed)
-    reach, rmse = float(stats.t.isf(0.025, count - 1) * deviation / np.sqrt(count)), float(np.sqrt(np.mean(raw**2)))
+    reach, rmse = (
+        float(scipy.stats.t.isf(0.025, count - 1) * deviation / np.sqrt(count)),
+        float(np.sqrt(np.mean(raw**2))),
+    )
     precision = config.labels.precision
     return Differences(
         bias=bias,
@@ -150,7 +152,7 @@ def _chart(tamed: Floats) -> ControlChart:
     deviation = float(np.sqrt(np.mean(np.diff(tamed) ** 2) / (2 * (1 - persistence))))
     echo, filled = persistence * kept, 1 - kept ** (2 * np.arange(1, len(tamed) + 1))
     spread = deviation * np.sqrt(_WEIGHT / (2 - _WEIGHT) * (1 + echo) / (1 - echo) * filled)
-    average = np.asarray(lfilter([_WEIGHT], [1, -kept], tamed))
+    average = np.asarray(scipy.signal.lfilter([_WEIGHT], [1, -kept], tamed))
     return ControlChart(limit=_LIMIT * deviation, average=average, average_limits=_LIMIT * spread)
 
 
@@ -190,7 +192,7 @@ def _coverage(pairs: Sequence[Scored], raw: Floats, config: ModelConfig) -> Chec
     if len(covered) < LEAST_PAIRS:
         return None
     count = round(_independent(covered))
-    p_value = float(stats.binomtest(round(count * covered.mean()), count, level, alternative="less").pvalue)
+    p_value = float(scipy.stats.binomtest(round(count * covered.mean()), count, level, alternative="less").pvalue)
     passed = p_value >= _ALPHA or bool(covered.mean() >= level - _COVERAGE_SLACK)
     told = f"{covered.mean():.0%} of the results lay within them, where {level:.0%} should."
     reason = f"The intervals hold: {told}" if passed else f"The intervals are too narrow: {told}"

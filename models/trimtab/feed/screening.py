@@ -7,7 +7,7 @@ import numpy as np
 from trimtab.base.arrays import Bools, Floats, Ints
 from trimtab.base.config import Condition, InputConfig, micros
 from trimtab.base.errors import Warnings
-from trimtab.base.limits import MAX_MAGNITUDE
+from trimtab.base.limits import without_huge
 from trimtab.base.readings import Table
 from trimtab.base.rows import Status, Statuses
 from trimtab.base.snapshot import record
@@ -29,10 +29,7 @@ def screen(
     state: Screening, table: Table, features: tuple[str, ...], config: InputConfig, warnings: Warnings
 ) -> tuple[Screening, Floats, Statuses]:
     """Each row's status, and the table's values without the impossible ones."""
-    values = table.values
-    if (huge := np.abs(values) > MAX_MAGNITUDE).any():
-        values = np.where(huge, np.nan, values)
-        warnings.add("bad_value", f"A number beyond ±{MAX_MAGNITUDE:g} is no measurement.", int(huge.sum()))
+    values = without_huge(table.values, warnings)
     columns = {tag: column for column, tag in enumerate(table.tags)}
     status = np.zeros(len(table), np.uint8)
     missing = np.isnan(values)

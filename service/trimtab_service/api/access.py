@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import HTTPConnection
 
-from trimtab_service.api.oidc import Provider
 from trimtab_service.core.admin.keys import SESSION, Caller, Keyring, RefusedError
 from trimtab_service.core.errors import ForbiddenError
 from trimtab_service.core.service import Service
@@ -51,7 +50,12 @@ class Access:
     def __init__(self, service: Service, on_refusal: Callable[[str], None]) -> None:
         settings: Settings = service.settings
         self._keyring, self._on_refusal = Keyring(service), on_refusal
-        self.provider = Provider(settings) if settings.oidc_issuer else None
+        self.provider = None
+        if settings.oidc_issuer:
+            # Its libraries take half a second to load.
+            from trimtab_service.api.oidc import Provider
+
+            self.provider = Provider(settings)
         self._names = {name.strip().lower() for name in settings.allowed_hosts.split(",")} - {""}
         self._any_name = settings.allow_unauthenticated and not is_loopback(settings.host) and not self._names
 

@@ -1,6 +1,5 @@
 """Signing people in by OpenID Connect: the authorization code flow with PKCE, and the checks of a provider's tokens."""
 
-import secrets
 import threading
 import time
 import warnings
@@ -15,6 +14,7 @@ from joserfc import jwt
 from joserfc.errors import ExpiredTokenError, InvalidKeyIdError, JoseError
 from joserfc.jwk import KeySet
 
+from trimtab_service.api.sign_in_attempt import Attempt
 from trimtab_service.core.admin.keys import RefusedError
 from trimtab_service.core.errors import UnavailableError
 from trimtab_service.roles import Role, combined
@@ -35,18 +35,6 @@ _LONGEST_NAME = 100
 class Person(NamedTuple):
     name: str
     role: Role
-
-
-class Attempt(NamedTuple):
-    """What a browser must bring back from the provider, to show that it began this sign-in itself."""
-
-    state: str
-    nonce: str
-    verifier: str
-
-    @classmethod
-    def new(cls) -> "Attempt":
-        return cls(*(secrets.token_urlsafe(48) for _ in cls._fields))
 
 
 class _Published(NamedTuple):

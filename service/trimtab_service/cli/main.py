@@ -37,8 +37,8 @@ from trimtab_service.cli.options import messages
 from trimtab_service.cli.read import read
 from trimtab_service.cli.upgrade import upgrade
 
-# Full collections would search the libraries' objects again and again during the imports, and once more at exit.
-gc.set_threshold(*gc.get_threshold()[:2], 100)
+# Collections would search the libraries' objects again and again during the imports, and once more at exit.
+gc.set_threshold(10_000, 10, 100)
 atexit.register(gc.freeze)
 
 app = typer.Typer(

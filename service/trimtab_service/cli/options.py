@@ -15,10 +15,12 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from trimtab.base.compiling import told_of_compiling
 from trimtab.base.config import ModelConfig, validated
 from trimtab.base.config.changes import layered
 from trimtab.base.errors import ConfigError, InputError, Notice, Warnings
 from trimtab.base.readings import LabResult, Readings
+from trimtab_service.ingest.data import FileBytes
 from trimtab_service.ingest.memory import LayoutMemory
 
 messages = Console(stderr=True, highlight=False, soft_wrap=True)
@@ -124,14 +126,14 @@ def read_file(path: Path, config: ModelConfig, memory: LayoutMemory, warnings: W
     from trimtab_service.ingest.batches import read_batch
 
     with _reading(path, warnings) as own:
-        return read_batch(path.read_bytes(), config, own, memory=memory).readings
+        return read_batch(FileBytes.of(path), config, own, memory=memory).readings
 
 
 def warn_if_swapped(file: Path, lab: Path | None, config: ModelConfig) -> None:
     """Before they are read, because it explains whatever else is then said of them."""
     from trimtab_service.ingest.swapped import SWAPPED, seem_swapped
 
-    if lab is not None and seem_swapped(file.read_bytes(), lab.read_bytes(), config):
+    if lab is not None and seem_swapped(FileBytes.of(file), FileBytes.of(lab), config):
         print_warnings([Notice(code="files_swapped", message=f"{SWAPPED} Give the lab's file after --lab.", count=1)])
 
 
@@ -151,4 +153,5 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal) as bar:
         task = bar.add_task(escape(description), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        with told_of_compiling(messages.print):
+            yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -8,6 +8,7 @@ from trimtab.base.config import InputConfig, LabColumns, LabelsConfig, ModelConf
 from trimtab.base.errors import InputError, Warnings
 from trimtab.base.readings import Events, Readings, Table
 from trimtab_service.ingest.context import Context
+from trimtab_service.ingest.data import Data
 from trimtab_service.ingest.formats import native, vendors
 from trimtab_service.ingest.formats.containers import Document, unwrap
 from trimtab_service.ingest.formats.pi import read_pi
@@ -46,7 +47,7 @@ def shared_decoding(tags: tuple[str, ...], rules: ReadingConfig, columns: LabCol
 
 
 def read_batch(
-    data: bytes,
+    data: Data,
     config: ModelConfig,
     warnings: Warnings,
     known_tags: Sequence[str] = (),
@@ -57,7 +58,7 @@ def read_batch(
     `memory` settles what the body leaves open, and gains what it proves.
     """
     context = Context(config, warnings, known_tags, len(data), memory)
-    content = unwrap(data, context)
+    content = unwrap(bytes(data), context)
     batch_id = None
     if isinstance(content, Document):
         if isinstance(content.body, dict):
@@ -70,7 +71,7 @@ def read_batch(
 
 
 def read_targets(
-    data: bytes, size: int | None, config: ModelConfig, known_tags: Sequence[str], memory: LayoutMemory
+    data: Data, size: int | None, config: ModelConfig, known_tags: Sequence[str], memory: LayoutMemory
 ) -> Readings:
     """The target column alone, of the first `size` bytes."""
     readings = read_batch(data[:size], config, Warnings(), known_tags, memory).readings

@@ -12,6 +12,7 @@ from trimtab_service.ingest import limits, names
 from trimtab_service.ingest.batches import read_document
 from trimtab_service.ingest.columns import nth_row
 from trimtab_service.ingest.context import Context
+from trimtab_service.ingest.data import Data
 from trimtab_service.ingest.formats.containers import Document, unwrap
 from trimtab_service.ingest.lab.choice import at_point, choose_analysis, choose_lines
 from trimtab_service.ingest.lab.columns import lab_body, lab_table
@@ -37,7 +38,7 @@ class LabelUpload:
 
 
 def read_labels(
-    data: bytes,
+    data: Data,
     config: ModelConfig,
     warnings: Warnings,
     *,
@@ -52,7 +53,7 @@ def read_labels(
 
 
 def read_every_label(
-    data: bytes, config: ModelConfig, warnings: Warnings, memory: LayoutMemory | None = None
+    data: Data, config: ModelConfig, warnings: Warnings, memory: LayoutMemory | None = None
 ) -> list[LabResult]:
     """The results of every analysis and sample point: a number is a measurement, and other text a class.
 
@@ -89,7 +90,7 @@ def _for_task(result: LabResult, context: Context) -> LabResult | None:
     return replace(result, value=float(value))
 
 
-def read_all_labels(data: bytes, config: ModelConfig, warnings: Warnings) -> list[LabResult]:
+def read_all_labels(data: Data, config: ModelConfig, warnings: Warnings) -> list[LabResult]:
     """Every analysis, for a person to look at: with several sample points, its name says which."""
     context = Context(config, warnings, (), len(data), sender="lab")
     upload = _read(data, context, "every")
@@ -128,8 +129,8 @@ def _is_by_batch(body: dict[str, Any]) -> bool:
     return "values" in body
 
 
-def _read(data: bytes, context: Context, scope: Scope) -> LabelUpload:
-    content, from_file = unwrap(data, context), True
+def _read(data: Data, context: Context, scope: Scope) -> LabelUpload:
+    content, from_file = unwrap(bytes(data), context), True
     if isinstance(content, Document):
         if isinstance(content.body, dict) and _is_by_batch(content.body):
             return _by_batch(content.body, context)

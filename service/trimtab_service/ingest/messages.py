@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 
 from trimtab.base.errors import InputError
+from trimtab_service.ingest.data import Data
 from trimtab_service.ingest.labels import holds_labels
 
 
@@ -29,8 +30,8 @@ def json_object(text: bytes | str) -> dict[str, Any]:
     return given
 
 
-def open_message(data: bytes) -> Message:
-    given = json_object(data)
+def open_message(data: Data) -> Message:
+    given = json_object(bytes(data))
     sent_id = given.pop("id", None)
     id_ = sent_id if isinstance(sent_id, str | int) else None
     kind = given.pop("type", None) or ("labels" if holds_labels(given) else "batch")

@@ -4,6 +4,7 @@ from trimtab.base.config import ModelConfig
 from trimtab.base.errors import InputError, Warnings
 from trimtab.feed.clocks import times_of
 from trimtab_service.ingest.batches import read_batch
+from trimtab_service.ingest.data import Data
 from trimtab_service.ingest.labels import read_every_label
 
 SWAPPED = (
@@ -14,7 +15,7 @@ _TIMES_DENSER = 3
 _TIMES_LARGER = 10
 
 
-def seem_swapped(export: bytes, lab: bytes, config: ModelConfig) -> bool:
+def seem_swapped(export: Data, lab: Data, config: ModelConfig) -> bool:
     """They do if they read well the other way round, and the readings are then much more frequent than the samples.
 
     That is no proof, since daily averages may come with a sample for each shift, so nothing is refused for it.

@@ -13,6 +13,7 @@ from sqlalchemy import Connection as Connection
 
 from trimtab.base.errors import ConfigError, TrimtabError
 from trimtab_service.private_files import make_private
+from trimtab_service.storage.copying import schema_of
 
 _OLDEST_SQLITE = (3, 35)
 _MIGRATION_LOCK = 0x7472696D
@@ -158,6 +159,8 @@ class Database:
 
     def migrate(self, revision: str = "head") -> None:
         """Bring the schema up to date, or refuse one that a newer release wrote."""
+        if revision == "head" and self._is_up_to_date():
+            return
         from alembic import command
         from alembic.config import Config
         from alembic.runtime.migration import MigrationContext
@@ -185,6 +188,12 @@ class Database:
                 config.attributes["connection"] = connection
                 command.upgrade(config, revision)
             connection.invalidate()
+
+    def _is_up_to_date(self) -> bool:
+        """Without Alembic, which takes long to load. Each migration's file begins with its number."""
+        names = (each.name for each in (files("trimtab_migrations") / "versions").iterdir())
+        with self.read() as connection:
+            return schema_of(connection) == max(name[:4] for name in names if name[:4].isdigit())
 
     def close(self) -> None:
         self._reader.dispose()

@@ -11,6 +11,7 @@ from trimtab.base.errors import Warnings
 from trimtab.base.readings import Table
 from trimtab.feed.allowance import check_request
 from trimtab_service.ingest.batches import Upload
+from trimtab_service.ingest.data import Data, FileBytes
 from trimtab_service.ingest.labels import LabelUpload
 from trimtab_service.ingest.memory import LayoutMemory
 from trimtab_service.worker.jobs import Jobs, Send
@@ -31,13 +32,17 @@ class Spooled:
 Body = bytes | Spooled
 
 
+def data_of(body: Body) -> Data:
+    return body if isinstance(body, bytes) else FileBytes.of(body.path)
+
+
 def size_of(body: Body) -> int:
     return len(body) if isinstance(body, bytes) else body.path.stat().st_size
 
 
 def decode(
     body: Body,
-    reader: Callable[Concatenate[bytes, _Arguments], _Result],
+    reader: Callable[Concatenate[Data, _Arguments], _Result],
     *arguments: _Arguments.args,
     **options: _Arguments.kwargs,
 ) -> _Result:
@@ -62,8 +67,12 @@ def vetted(body: Body, check: Callable[[bytes], None]) -> bytes:
     """The bytes themselves, for a reader that must run here. `check` first does its work where it can be stopped."""
     if isinstance(body, bytes):
         return body
-    decode(body, check)
+    decode(body, _checked, check)
     return body.path.read_bytes()
+
+
+def _checked(data: Data, check: Callable[[bytes], None]) -> None:
+    check(bytes(data))
 
 
 def _decode(
@@ -74,7 +83,7 @@ def _decode(
     options: dict[str, Any],
     _: Send,
 ) -> None:
-    result = _of_one_request(reader(path.read_bytes(), *arguments, **options))
+    result = _of_one_request(reader(FileBytes.of(path), *arguments, **options))
     with answer.open("wb") as file:
         pickle.dump((result, _reports(arguments, options)), file, pickle.HIGHEST_PROTOCOL)
 

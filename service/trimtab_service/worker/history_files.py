@@ -10,6 +10,7 @@ from trimtab.base.readings import LabResult, Table
 from trimtab.labels.source import by_analysis
 from trimtab_service.core.feeds.lab import own_results
 from trimtab_service.ingest.batches import Upload, read_batch
+from trimtab_service.ingest.data import Data
 from trimtab_service.ingest.memory import LayoutMemory
 from trimtab_service.worker.uploads import Files
 
@@ -26,7 +27,7 @@ class Reading:
 
 
 def read_history(
-    body: bytes, reading: Reading, warnings: Warnings, memory: LayoutMemory
+    body: Data, reading: Reading, warnings: Warnings, memory: LayoutMemory
 ) -> tuple[Upload, list[LabResult]]:
     """A shared feed gets every analysis, and every column of classes, for the models that are made later."""
     files, config = Files.of(body, reading.export_bytes), reading.model

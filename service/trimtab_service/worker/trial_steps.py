@@ -6,6 +6,7 @@ from typing import Literal
 
 import orjson
 
+from trimtab.base.compiling import told_of_compiling
 from trimtab.base.config import ModelConfig
 from trimtab.base.errors import Warnings
 from trimtab.design.ranking import rank_tags
@@ -17,7 +18,7 @@ from trimtab_service.core.preview.trial import Recording, label_delay, try_model
 from trimtab_service.reports.backtest import backtest_series
 from trimtab_service.reports.sampling_words import described
 from trimtab_service.worker.jobs import Send
-from trimtab_service.worker.uploads import Files, FilesOnDisk
+from trimtab_service.worker.uploads import Files
 
 Step = Literal["read", "rank", "backtest", "fewer-samples"]
 Say = Callable[[Mapping[str, object]], None]
@@ -27,7 +28,7 @@ _PROGRESS_STEPS = 100
 
 @dataclass(frozen=True)
 class Trial:
-    source: Files | FilesOnDisk | FeedHistory | Recording
+    source: Files | FeedHistory | Recording
     """A recording, which is a live model's past, is only for the study of fewer samples."""
     config: ModelConfig
     from_lab: bool = False
@@ -40,12 +41,12 @@ def step_as_lines(step: Step, trial: Trial, send: Send) -> None:
     def say(message: object) -> None:
         send(orjson.dumps(message, option=orjson.OPT_SERIALIZE_NUMPY) + b"\n")
 
-    run_step(step, trial, say, on_read=lambda: send(b""))
+    with told_of_compiling(lambda message: say({"type": "progress", "message": message})):
+        run_step(step, trial, say, on_read=lambda: send(b""))
 
 
 def run_step(step: Step, trial: Trial, say: Say, on_read: Callable[[], None] = lambda: None) -> None:
-    source = trial.source.loaded() if isinstance(trial.source, FilesOnDisk) else trial.source
-    config, warnings = trial.config, Warnings()
+    source, config, warnings = trial.source, trial.config, Warnings()
     if isinstance(source, Recording):
         _study(trial, source, say)
         return

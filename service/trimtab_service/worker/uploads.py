@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from trimtab.feed.target_column import inline_labels
 from trimtab_service.core.preview.survey import Contents
 from trimtab_service.core.preview.trial import Recording
 from trimtab_service.ingest.batches import Upload, read_batch
+from trimtab_service.ingest.data import Data
 from trimtab_service.ingest.labels import read_every_label, read_labels
 from trimtab_service.ingest.memory import LayoutMemory
 from trimtab_service.ingest.swapped import SWAPPED, seem_swapped
@@ -26,11 +26,11 @@ _MOST_REREADS = 10
 
 @dataclass(frozen=True)
 class Files:
-    export: bytes
-    lab: bytes
+    export: Data
+    lab: Data
 
     @classmethod
-    def of(cls, body: bytes, export_bytes: int) -> "Files":
+    def of(cls, body: Data, export_bytes: int) -> "Files":
         return cls(export=body[:export_bytes], lab=body[export_bytes:])
 
     def contents(self, config: ModelConfig, warnings: Warnings) -> Contents:
@@ -87,17 +87,6 @@ class Files:
         labels = inline_labels(read_batch(self.export, aimed, Warnings()).readings, 0)
         classes = {label.value for label in labels if isinstance(label.value, str)}
         return [replace(label, analysis=column) for label in labels] if 1 < len(classes) <= MAX_CLASSES else []
-
-
-@dataclass(frozen=True)
-class FilesOnDisk:
-    path: Path
-    """It holds the export, and after that the lab file."""
-    export_bytes: int
-
-    def loaded(self) -> Files:
-        with self.path.open("rb") as file:
-            return Files(export=file.read(self.export_bytes), lab=file.read())
 
 
 def _suspects(upload: Upload, table: Table) -> list[str]:

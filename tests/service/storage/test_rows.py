@@ -14,7 +14,6 @@ from tests.support.feeds import labelled, minute, plant, values
 from trimtab.base.errors import SnapshotError
 from trimtab.base.recent import Recent
 from trimtab.base.window import Window
-from trimtab_service.core.advance import lane_run
 from trimtab_service.core.log.lookup import look_up
 from trimtab_service.storage import lanes, schema, snapshots
 from trimtab_service.storage.rows import blocks, codec, readings, segments
@@ -114,7 +113,7 @@ def test_a_worker_that_takes_many_rows_at_once_comes_to_the_very_same_state(serv
     together, singly = Bench(service, config), Bench(service, config)
     trickle(together, task, lambda *_: None)
     expected = state_of(together)
-    monkeypatch.setattr(lane_run, "_rows_at_a_time", lambda *_: 1)
+    monkeypatch.setattr("trimtab.engine.engine.Engine.rows_at_a_time", 1)
     trickle(singly, task, lambda *_: None)
     assert state_of(singly) == expected
 

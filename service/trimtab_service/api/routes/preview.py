@@ -17,11 +17,12 @@ from trimtab.engine.assembly import resolve
 from trimtab_service.api.context import Admin, Shared
 from trimtab_service.api.problems import problem_of
 from trimtab_service.core.preview.feed_history import FeedHistory, load_history
+from trimtab_service.ingest.data import FileBytes
 from trimtab_service.ingest.messages import json_object
 from trimtab_service.reports.backtest_page import backtest_page
-from trimtab_service.worker.bodies import size_of
+from trimtab_service.worker.bodies import data_of, size_of
 from trimtab_service.worker.trial_steps import Step, Trial, step_as_lines
-from trimtab_service.worker.uploads import Files, FilesOnDisk
+from trimtab_service.worker.uploads import Files
 
 router = APIRouter(include_in_schema=False)
 _SECONDS_TO_READ = 20
@@ -45,7 +46,7 @@ async def trial(
     The reply is a JSON object a line. Nothing is kept between steps, so any replica can take any step.
     """
     settings = resolve({"task": "regression", **json_object(config)})
-    source: Files | FilesOnDisk | FeedHistory
+    source: Files | FeedHistory
     async with AsyncExitStack() as stack:
         body = await stack.enter_async_context(call.shared.capacity.body(request))
         cut = size_of(body) - lab_bytes
@@ -55,7 +56,7 @@ async def trial(
         elif cut <= 0:
             raise InputError("The file is empty.")
         else:
-            source = Files.of(body, cut) if isinstance(body, bytes) else FilesOnDisk(body.path, cut)
+            source = Files.of(data_of(body), cut)
         given = Trial(source=source, config=settings, from_lab=from_lab, late=late or late_rows)
         until_read = stack.pop_all()
     lines = _trial_lines(call.shared, step, given, until_read)
@@ -76,7 +77,9 @@ def empty_report(call: Admin, title: Annotated[str, Query(max_length=1000)]) -> 
 
 
 async def _trial_lines(shared: Shared, step: Step, given: Trial, until_read: AsyncExitStack) -> AsyncGenerator[bytes]:
-    seconds = _SECONDS_TO_READ if isinstance(given.source, FilesOnDisk) else None
+    seconds = (
+        _SECONDS_TO_READ if isinstance(given.source, Files) and isinstance(given.source.export, FileBytes) else None
+    )
     try:
         async with until_read:
             yield b""

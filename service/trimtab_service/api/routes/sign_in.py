@@ -1,7 +1,7 @@
 """Signing in to the dashboard, with a key or through the provider. None of it is a public interface."""
 
 import secrets
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, Query, Request, Response
@@ -11,11 +11,14 @@ from starlette.concurrency import run_in_threadpool
 from trimtab.base.errors import TrimtabError
 from trimtab_service.api.access import COOKIE
 from trimtab_service.api.context import Reader, Shared, call_of, json_response
-from trimtab_service.api.oidc import Attempt, Provider
+from trimtab_service.api.sign_in_attempt import Attempt
 from trimtab_service.core.admin import keys
 from trimtab_service.core.admin.keys import Caller, RefusedError
 from trimtab_service.core.errors import ForbiddenError, NotFoundError, UnauthenticatedError
 from trimtab_service.roles import GRANTS
+
+if TYPE_CHECKING:
+    from trimtab_service.api.oidc import Provider
 
 router = APIRouter(prefix="/dashboard", include_in_schema=False)
 _ATTEMPT, _REFUSAL, _ATTEMPT_SECONDS = "trimtab_sign_in", "trimtab_refusal", 600
@@ -104,7 +107,7 @@ async def back_from_provider(request: Request, state: Text = "", code: Text = ""
     return response
 
 
-def _provider(request: Request) -> Provider:
+def _provider(request: Request) -> "Provider":
     shared: Shared = request.app.state.shared
     if shared.access.provider is None:
         raise NotFoundError("This service has no sign-in provider.")

@@ -10,8 +10,10 @@ _Shape = TypeVar("_Shape", bound=type)
 
 
 def documented(shape: _Shape) -> _Shape:
-    """Puts the docstrings of its fields into the document."""
-    return with_config(ConfigDict(use_attribute_docstrings=True))(shape)
+    """Puts the docstrings of its fields into the document. Nothing is built until that is asked for, which saves a
+    second at each start.
+    """
+    return with_config(ConfigDict(use_attribute_docstrings=True, defer_build=True))(shape)
 
 
 def described_as(kind: object) -> GetPydanticSchema:

@@ -138,7 +138,12 @@ class Wizard {
       }
       if (files.data?.size === 0) throw new Error(`The export ${files.data.name} is empty.`);
       if (files.lab?.size === 0) throw new Error(`${IN_LAB}: ${files.lab.name} is empty.`);
-      const report = ({ done, total }) => signal.aborted || fill(place, progress(text, done, total));
+      // Why it is slow stays until the work is well under way.
+      let why;
+      const report = ({ done, total, message }) => {
+        why = message ?? (done < total / 10 && why);
+        if (!signal.aborted) fill(place, progress(text, done, total), why && note(why));
+      };
       // A trial that this page has just called off may hold its place a moment longer.
       const result = await patiently(() => trial(name, files, plan, signal, report));
       if (name === "backtest") await plotlyLoaded();

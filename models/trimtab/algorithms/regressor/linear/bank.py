@@ -24,7 +24,7 @@ _KEPT_PER_ROW = 0.999
 _KEPT_PER_LABEL = 0.95
 _PRIOR_LABELS = 2.0
 _SHARPNESS = 12
-_SURPRISE = 5.0
+_EXPECTED, _SURPRISE = 2.5, 5.0
 _SMOOTHING = 0.3
 
 
@@ -134,7 +134,7 @@ def _absorbed(state: LinearBank | None, labels: Labels, dense: bool = False) -> 
     bounds = np.array([min(2 * low - high, bounds[0]), max(2 * high - low, bounds[1])])
 
     origin = clip_to_range(newest[view.columns][None], ranges, ledger.moments.means[0, 1:])[0]
-    earlier = old.slopes if state and view is old.view and _may_keep_slopes(archive.seen, len(y), dense) else None
+    earlier = old.slopes if state and dense and view is old.view and _may_keep_slopes(state, labels) else None
     slopes, levels = ledger.moments.fit(view.expand(origin)[0][0], view.trust, earlier)
     model = LinearModel(
         view=view,
@@ -154,9 +154,12 @@ def _absorbed(state: LinearBank | None, labels: Labels, dense: bool = False) -> 
     return LinearBank(model=model, archive=archive, ledger=ledger, losses=losses, evidence=evidence, newest=newest)
 
 
-def _may_keep_slopes(seen: int, new: int, dense: bool) -> bool:
-    """Labels of neighbouring rows say much the same, so a few of them hardly move a long memory's slopes."""
-    return dense and seen > _YOUNG_LABELS and seen // _REFIT_LABELS == (seen - new) // _REFIT_LABELS
+def _may_keep_slopes(state: LinearBank, labels: Labels) -> bool:
+    """Labels of neighbouring rows say much the same, so a few that are no surprise hardly move a long memory."""
+    seen = state.archive.seen
+    if seen < _YOUNG_LABELS or seen // _REFIT_LABELS != (seen + len(labels.y)) // _REFIT_LABELS:
+        return False
+    return bool(labels.errors.sum(axis=1).max() <= _EXPECTED * state.losses.sum())
 
 
 def _surveyed(archive: LabelledRows) -> tuple[LabelledRows, View, MomentsLog, Window]:
