@@ -26,6 +26,8 @@ _MESSAGE_BYTES = 16 * 2**20
 
 def serve(settings: Settings, on_start: Callable[[str], None]) -> None:
     """Serve until SIGTERM or Ctrl-C. `on_start` is told the address once requests are taken."""
+    # A request gives up the interpreter dozens of times, and beside an upload would wait this long to get it back.
+    sys.setswitchinterval(0.0005)
     service = open_upgraded(settings)
     is_guarded = settings.oidc_issuer or list_keys(service)
     if not (is_loopback(settings.host) or settings.allow_unauthenticated or is_guarded):

@@ -45,12 +45,12 @@ def run_lane_to_state(
         try:
             return run.run(seconds), run.state
         except TraceMissingError as missing:
+            row = missing.row
             with service.db.read() as connection:
-                holders = blocks.by_row(connection, view.model.id, missing.row, missing.row)
-            seq = min((holder.seqs.item(holder.block_of(missing.row)) for holder in holders), default=None)
-            # An interim lane has no past to go back to. The champion will come to that label.
-            if seq is None or seq > run.began_at or start.lane.name == INTERIM:
-                lost_rows.add(missing.row)
+                holders = blocks.by_row(connection, view.model.id, row, row)
+            seq = min((holder.seqs.item(holder.block_of(row)) for holder in holders), default=None)
+            if seq is None or seq > run.began_at:
+                lost_rows.add(row)
             else:
                 start = replace(start, redo_from=seq)
 

@@ -15,6 +15,7 @@ from trimtab.engine.tracing import Unpredicted
 from trimtab_service.core.advance.outcome import Learning
 from trimtab_service.core.advance.traces import Traces
 from trimtab_service.core.log.events import Event
+from trimtab_service.core.log.lanes import INTERIM
 from trimtab_service.core.log.moves import COMPARED_ROWS, moves_between
 from trimtab_service.core.log.plan import left_out
 from trimtab_service.storage.records import Hold, Lane, StoredLabel
@@ -118,7 +119,8 @@ class Replay:
     def _learn(self, event: Event) -> Step:
         wanted = [label for label in event.labels if not left_out(label, self._plan)]
         traces, missing = self.traces.of_rows((row for label in wanted for row in label.rows), event.seq)
-        if lost := [row for row in missing if row not in self.lost_rows]:
+        # An interim lane has no past to go back to. The champion will come to those labels.
+        if self.lane.name != INTERIM and (lost := [row for row in missing if row not in self.lost_rows]):
             raise TraceMissingError(min(lost))
         traced = {row for trace in traces for row in trace.inputs.rows.tolist()}
         if not (labels := [label for label in wanted if traced.issuperset(label.rows)]):

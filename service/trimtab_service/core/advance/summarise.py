@@ -29,7 +29,8 @@ from trimtab_service.storage.database import Connection
 from trimtab_service.storage.records import ModelView, Rollup, StoredLabel
 from trimtab_service.storage.sql import FAR
 
-_ROWS, _LABELS = 100_000, 10_000
+# What is summed in one advance is written in one transaction, which holds up other models on SQLite.
+_ROWS, _LABELS = 30_000, 10_000
 
 
 class Summariser:

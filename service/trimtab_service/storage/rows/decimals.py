@@ -8,6 +8,7 @@ remainder is nearly always zero, and it makes the packing exact for any number a
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trimtab.base.arrays import Floats, Ints
 
@@ -31,10 +32,18 @@ def pack(values: Floats) -> tuple[list[int], bytes]:
 
 def unpack(digits: Sequence[int], rows: int, data: bytes, offset: int) -> Floats:
     planes = np.ndarray((2, _WORD.itemsize, len(digits), rows), np.uint8, data, offset)
-    folded, remainders = np.ascontiguousarray(planes.transpose(0, 3, 2, 1)).view(_WORD)[..., 0]
-    whole = ((folded >> 1) ^ -(folded & 1)).cumsum(axis=0)
-    values: Floats = ((whole / _POWERS[list(digits)]).view(np.int64) ^ remainders).view(np.float64)
-    return values
+    folded, remainders = _words(planes[0]), _words(planes[1])
+    whole = ((folded >> 1) ^ -(folded & 1)).cumsum(axis=1)
+    values: Floats = ((whole / _POWERS[list(digits), None]).view(np.int64) ^ remainders).view(np.float64)
+    return np.ascontiguousarray(values.T)
+
+
+def _words(planes: NDArray[np.uint8]) -> Ints:
+    """From their bytes, lowest first. Most of those are zero throughout."""
+    words = np.zeros((*planes.shape[1:], _WORD.itemsize), np.uint8)
+    for place in np.flatnonzero(planes.reshape(len(planes), -1).max(axis=1)).tolist():
+        words[..., place] = planes[place]
+    return words.view(_WORD)[..., 0]
 
 
 def _whole(values: Floats, powers: Floats) -> Ints:

@@ -1,11 +1,13 @@
 """A feed's rows, with every tag that came, before any model has screened them."""
 
+import threading
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
+from cachetools import LRUCache, cached
 from sqlalchemy import Connection
 
 from trimtab.base.arrays import Floats, Ints
@@ -17,6 +19,7 @@ from trimtab_service.storage.rows import codec
 from trimtab_service.storage.rows.segments import SEALED_ROWS, Segments, groups, is_time_to_seal
 
 SEGMENTS = Segments(schema.readings, "feed_id")
+_CACHED_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,4 +184,14 @@ def _encoded(pieces: Sequence[Piece], sealed: bool) -> bytes:
 
 
 def _decoded(segments: Iterable[bytes]) -> list[Piece]:
-    return [Piece(**item) for data in segments for item in codec.decode(data)]
+    return [piece for data in segments for piece in (_sealed_pieces if codec.is_sealed(data) else _pieces)(data)]
+
+
+def _pieces(data: bytes) -> list[Piece]:
+    return [Piece(**item) for item in codec.decode(data)]
+
+
+@cached(LRUCache(_CACHED_BYTES, lambda pieces: 2 * sum(piece.values.nbytes for piece in pieces)), lock=threading.Lock())
+def _sealed_pieces(data: bytes) -> list[Piece]:
+    """Each new label's baselines need the rows of the dozen before it, and a feed's models all read the same rows."""
+    return _pieces(data)
