@@ -9,6 +9,7 @@ from tests.support.bench import TESTER, Bench, FeedBench
 from tests.support.feeds import minute, plant
 from trimtab_service.core.log.spans import Span
 from trimtab_service.core.models import releasing
+from trimtab_service.core.queries import design
 from trimtab_service.core.queries.design import feed_ranking, model_ranking
 from trimtab_service.core.queries.period import period
 from trimtab_service.reports.period_page import period_page
@@ -56,3 +57,18 @@ def test_a_report_also_suits_a_classifier_without_times_and_an_empty_model(servi
     assert "No lab result" in period_page(service, model.name, Span())
     model.teach([{tag: row[tag] for tag in "abc"} for row in rows], labels)
     assert "row 60 to row 99" in period_page(service, model.name, Span(60))
+
+
+def test_a_wide_feed_with_a_slow_lab_is_ranked_over_enough_rows_or_says_why_not(service, monkeypatch):
+    monkeypatch.setattr(design, "_USUAL_CELLS", 400)
+    rows, labels = plant(600)
+    feed = FeedBench(service)
+    model = feed.add({"task": "regression"})
+    feed.post(rows)
+    results = [{"timestamp": rows[row]["timestamp"], "value": labels[row]} for row in range(0, 600, 10)]
+    feed.label(*results[:5])
+    assert model_ranking(service, model.name).reason.endswith("there are 5 in these 600 rows.")
+    feed.label(*results[5:])
+    by_feed = feed_ranking(service, feed.name, {"task": "regression"})
+    for ranking in (model_ranking(service, model.name), by_feed):
+        assert (ranking.labels, len(ranking.tags), ranking.reason) == (60, 3, None)

@@ -53,7 +53,7 @@ class RankedTag:
 @dataclass(frozen=True)
 class Ranking:
     tags: list[RankedTag]
-    """In the order of their choosing, without dead tags, duplicates and copies. Empty if there are too few labels."""
+    """In the order of their choosing, without dead tags, duplicates and copies."""
     labels: int
     delay_rows: int
     """How much earlier than `labels.dead_time` says the readings were taken, because they did best then."""
@@ -61,6 +61,8 @@ class Ranking:
     duplicates: list[Duplicate]
     copies_of_target: list[str]
     fault_codes: list[FaultCode]
+    reason: str | None = None
+    """Why no tag is ranked, if none is."""
 
 
 def rank_tags(config: Mapping[str, Any] | ModelConfig, readings: Readings, *, lab: Sequence[LabResult] = ()) -> Ranking:
@@ -85,17 +87,19 @@ def rank_rows(config: ModelConfig, rows: Rows, labelled: Sequence[tuple[int, Lab
     """`labelled` pairs an index into `rows` with its label."""
     config = _with_every_tag(config)
     layout = Layout(config, features_of(config, rows.tags))
+    # A month of 500 tags is 170 MB, so nothing is copied without need.
     running = rows.status != Status.NOT_RUNNING
-    everything = Table(rows.tags, rows.values[running])
-    codes = fault_codes(everything, layout.categories)
-    values = np.where(running[:, None], rows.values, np.nan)
+    chosen, values = slice(None) if running.all() else running, rows.values
+    codes = fault_codes(Table(rows.tags, values[chosen]), layout.categories)
+    if codes or not running.all():
+        values = np.where(running[:, None], values, np.nan)
     for code in codes:
         column = values[:, rows.tags.index(code.tag)]
         column[column == code.value] = np.nan
     rows = replace(rows, values=values, offsets=None)
     x = as_measured(rows, layout.tags)
     x = np.hstack([x[:, : len(layout.measured)], layout.derive(x)]) if layout.derived else x
-    inputs = Table(layout.inputs, x[running])
+    inputs = Table(layout.inputs, x[chosen])
     dead, twins = dead_tags(inputs), duplicates(inputs) if len(inputs) else []
 
     if config.task == "regression":
@@ -109,7 +113,8 @@ def rank_rows(config: ModelConfig, rows: Rows, labelled: Sequence[tuple[int, Lab
         tags=[], labels=len(newest), delay_rows=0, dead=dead, duplicates=twins, copies_of_target=[], fault_codes=codes
     )
     if len(newest) < LEAST_LABELS:
-        return ranking
+        few = f"Ranking needs {LEAST_LABELS} labels of {config.target!r}, and there are {len(newest)}"
+        return replace(ranking, reason=f"{few} in these {len(rows):,} rows.")
     at, labels = np.array([row for row, _ in newest]), [label for _, label in newest]
     if config.task == "regression":
         numbers = np.array(labels, np.float64)
@@ -122,8 +127,9 @@ def rank_rows(config: ModelConfig, rows: Rows, labelled: Sequence[tuple[int, Lab
     flawed = {*copies, *(one.tag for one in dead), *(twin.tag for twin in twins)}
     sound = [column for column, tag in enumerate(layout.inputs) if tag not in flawed]
     grades = dict(zip(layout.categories, as_measured(rows, layout.categories).T, strict=True))
-    ranked, delay = _ranked([layout.inputs[column] for column in sound], x[:, sound], grades, at, y)
-    return replace(ranking, tags=ranked, delay_rows=delay, copies_of_target=copies)
+    ranked, delay = _ranked({layout.inputs[column]: x[:, column] for column in sound}, len(x), grades, at, y)
+    reason = None if ranked else "No tag is left to rank: each is dead, a duplicate or a copy of the target."
+    return replace(ranking, tags=ranked, delay_rows=delay, copies_of_target=copies, reason=reason)
 
 
 def _with_every_tag(config: ModelConfig) -> ModelConfig:
@@ -131,14 +137,15 @@ def _with_every_tag(config: ModelConfig) -> ModelConfig:
 
 
 def _ranked(
-    tags: list[str], x: Floats, grades: Mapping[str, Floats], at: Ints, y: Floats
+    tags: Mapping[str, Floats], rows: int, grades: Mapping[str, Floats], at: Ints, y: Floats
 ) -> tuple[list[RankedTag], int]:
     flags = {tag: _flags(codes, at) for tag, codes in grades.items()}
     owners = [*tags, *tags, *(tag for tag, columns in flags.items() for _ in columns.T)]
     if not owners:
         return [], 0
-    standard = np.column_stack([np.empty((len(x), 0)), *map(_standardised, x.T)])
-    sums, y = np.cumsum(np.vstack([np.zeros(len(tags)), standard]), axis=0), without_level(y, _WANDERING)[0]
+    sums, y = np.zeros((len(tags), rows + 1)).T, without_level(y, _WANDERING)[0]
+    for own, readings in zip(sums.T, tags.values(), strict=True):
+        _standardised(np.ascontiguousarray(readings)).cumsum(out=own[1:])
 
     def selected(delay: int, most: int = MOST_STEPS, order: Sequence[int] = ()) -> Selection:
         stop = np.maximum(at + 1 - delay + delay // 4, 1)
@@ -148,7 +155,7 @@ def _ranked(
         columns = np.hstack([means, np.sqrt(1 + means**2), *flags.values()])
         return select(without_level(columns, _WANDERING)[0], y, most, order)
 
-    left = {delay: selected(delay, most=6).left for delay in _DELAYS if delay < len(x) / 4}
+    left = {delay: selected(delay, most=6).left for delay in _DELAYS if delay < rows / 4}
     delay = min(left, key=left.__getitem__)
     delay = delay if left[delay] < _CLEARLY_BETTER * left[0] else 0
     selection, adds, alone = selected(delay), dict.fromkeys(owners, 0.0), dict.fromkeys(owners, 0.0)

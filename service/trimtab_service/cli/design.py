@@ -38,15 +38,13 @@ def rank(
     if as_json:
         typer.echo(orjson.dumps(ranking))
     else:
-        _print_ranking(ranking, config.target)
+        _print_ranking(ranking)
 
 
-def _print_ranking(ranking: "Ranking", target: str) -> None:
-    from trimtab.design.ranking import LEAST_LABELS
-
+def _print_ranking(ranking: "Ranking") -> None:
     lines = []
-    if ranking.labels < LEAST_LABELS:
-        lines.append(f"Ranking needs {LEAST_LABELS} labels of {target!r}, and there are {ranking.labels}.")
+    if ranking.reason:
+        lines.append(ranking.reason)
     else:
         table = Table("Tag", "Adds", "Alone", box=None)
         for one in ranking.tags[:_SHOWN]:

@@ -1,5 +1,7 @@
 """A history gives the predictions of the backtest, however it is cut into parts and steps."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 
@@ -9,13 +11,17 @@ from trimtab import backtest
 from trimtab.base.errors import InputError, Warnings
 from trimtab.engine.assembly import resolve
 from trimtab_service.api import posting
+from trimtab_service.core.advance import lane_run
 from trimtab_service.core.advance.commit import commit
 from trimtab_service.core.advance.compute import compute
 from trimtab_service.core.history import parts, step, taking
+from trimtab_service.core.log.lanes import INTERIM
 from trimtab_service.core.models.releasing import freeze
+from trimtab_service.core.service import Service
 from trimtab_service.export.bodies import in_slices
 from trimtab_service.ingest.batches import read_batch
 from trimtab_service.ingest.labels import read_labels
+from trimtab_service.settings import Settings
 
 COUNT = 400
 ROWS, LABELS = plant(COUNT + 1)
@@ -36,6 +42,13 @@ def _small_pieces(monkeypatch):
     monkeypatch.setattr(parts, "_LEAST_ROWS", 1)
     monkeypatch.setattr(step, "_ROWS", 70)
     monkeypatch.setattr("trimtab.engine.engine._CELLS_AT_A_TIME", 130)
+
+
+@pytest.fixture(scope="module")
+def embedded(tmp_path_factory):
+    """Which rows meet which labels does not depend on the database."""
+    with closing(Service.open(Settings(data_dir=tmp_path_factory.mktemp("data")))) as service:
+        yield service
 
 
 def export(columns, target=lambda row: LABELS[row], rows=range(COUNT)):
@@ -91,7 +104,8 @@ CASES = {
 
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("case", CASES)
-def test_a_history_gives_the_backtests_predictions(service, case, shared):
+def test_a_history_gives_the_backtests_predictions(embedded, case, shared):
+    service = embedded
     settings, readings, lab, options = CASES[case]
     settings, rules = REGRESSION | settings, {"input": settings.get("input", {})}
     model = FeedBench(service, rules).add(settings) if shared else Bench(service, settings)
@@ -198,3 +212,19 @@ def test_files_that_cannot_be_loaded_are_refused_whole(service, readings, lab, c
     with pytest.raises(InputError, match=cause):
         model.load(readings, lab)
     assert model.work()["counts"]["rows"] == 0
+
+
+def test_a_lab_file_for_long_past_rows_starts_no_lane_again_for_each_result(service, monkeypatch):
+    model = Bench(service, REGRESSION)
+    for start in range(0, COUNT, 40):
+        model.post(ROWS[start : start + 40])
+    model.work()
+    model.service, runs = restarted(service), []
+    monkeypatch.setattr("trimtab_service.core.advance.compute._SECONDS_A_LANE", 0)
+    start_run = lane_run._LaneRun.__init__
+    monkeypatch.setattr(
+        lane_run._LaneRun, "__init__", lambda *given: runs.append(given[3].lane.name) or start_run(*given)
+    )
+    posting.post_labels(service, model.name, file(PLAIN))
+    assert model.work()["counts"]["learned"] == len(PLAIN) - 1
+    assert 0 < runs.count(INTERIM) < 10

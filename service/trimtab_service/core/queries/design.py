@@ -1,7 +1,9 @@
 """For designing a model: its equation, and what each stored tag is worth."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from pydantic import JsonValue
@@ -23,8 +25,10 @@ from trimtab_service.core.queries.feeds import feed_history
 from trimtab_service.core.service import Service
 from trimtab_service.core.serving.memory import recall
 from trimtab_service.storage import labels
+from trimtab_service.storage.records import ModelView
+from trimtab_service.storage.stats import FeedStats
 
-_MOST_CELLS = 4_000_000
+_USUAL_CELLS, _MOST_CELLS, _ENOUGH_LABELS = 4_000_000, 25_000_000, 200
 _NO_ROWS = "There are no rows to rank tags by."
 
 
@@ -50,7 +54,21 @@ def equation(service: Service, name: str) -> Equation:
 def model_ranking(service: Service, name: str) -> Ranking:
     """Over the model's newest rows, as it screened them and matched its labels to them."""
     view = look_up(service, name)
-    if (rows := recent_rows(service, view, _MOST_CELLS // (len(view.feed.stats.tags) + 1))) is None:
+    return _with_enough_labels(view.feed.stats, partial(_model_ranking, service, view))
+
+
+def _with_enough_labels(feed: FeedStats, rank: Callable[[int], Ranking]) -> Ranking:
+    """Labels decide what a ranking is worth, so with many tags and a slow lab it must reach further back."""
+    usual, most = (cells // (len(feed.tags) + 1) for cells in (_USUAL_CELLS, _MOST_CELLS))
+    if feed.rows - feed.first_row > usual:
+        with suppress(InputError):
+            if (ranking := rank(usual)).labels >= _ENOUGH_LABELS:
+                return ranking
+    return rank(most)
+
+
+def _model_ranking(service: Service, view: ModelView, most_rows: int) -> Ranking:
+    if (rows := recent_rows(service, view, most_rows)) is None:
         raise ConflictError(_NO_ROWS)
     with service.db.read() as connection:
         found = labels.by_place(connection, view.model.id, MATCHED, int(rows.places.min()), int(rows.places.max()))
@@ -58,16 +76,21 @@ def model_ranking(service: Service, name: str) -> Ranking:
     ranks = order.argsort()
     middles = [(label.rows[len(label.rows) // 2] - rows.first, label.value) for label in found]
     labelled = [(ranks.item(row), value) for row, value in middles if 0 <= row < len(rows) and value is not None]
-    in_order = replace(rows, values=rows.values[order], times=None, status=rows.status[order])
-    return rank_rows(view.model.settings, in_order, labelled)
+    if (np.diff(order) < 0).any():
+        rows = replace(rows, values=rows.values[order], status=rows.status[order])
+    return rank_rows(view.model.settings, replace(rows, times=None), labelled)
 
 
 def feed_ranking(service: Service, name: str, given: Mapping[str, JsonValue]) -> Ranking:
     """For a model that does not exist yet. `given` are its settings, of which the feed decides how rows are read."""
     config = validated(ModelConfig, given)
     with service.db.read() as connection:
-        tags = find_feed(connection, name).stats.tags
-    table, lab, rules = feed_history(service, name, _MOST_CELLS // (len(tags) + 1))
+        stats = find_feed(connection, name).stats
+    return _with_enough_labels(stats, partial(_feed_ranking, service, name, config))
+
+
+def _feed_ranking(service: Service, name: str, config: ModelConfig, most_rows: int) -> Ranking:
+    table, lab, rules = feed_history(service, name, most_rows)
     if not len(table):
         raise ConflictError(_NO_ROWS)
     as_read = config.model_copy(update={"input": config.input.model_copy(update={"interval": rules.interval})})

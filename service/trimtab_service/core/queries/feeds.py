@@ -125,8 +125,9 @@ def feed_history(service: Service, name: str, most_rows: int) -> History:
         for each in lab
         if (each.row or 0) >= first or each.row is None
     ]
-    in_order = table if table.times is None else table.take(table.times.argsort(kind="stable"))
-    return History(in_order, lab, parse_feed_config(feed.config).input)
+    if table.times is not None and (table.times[1:] < table.times[:-1]).any():
+        table = table.take(table.times.argsort(kind="stable"))
+    return History(table, lab, parse_feed_config(feed.config).input)
 
 
 def _describe(connection: Connection, feed: Feed, now: int) -> FeedStatus:

@@ -85,7 +85,7 @@ export class TagChoice {
   }
 
   /** It only suggests: nothing is ticked or unticked until the reader asks. */
-  showRanking({ tags, labels, delay_rows: delay, copies_of_target: copies }) {
+  showRanking({ tags, labels, delay_rows: delay, copies_of_target: copies, reason }) {
     const useful = tags.filter(({ adds }) => adds > 0).map(({ tag }) => tag);
     const copy = (tag) =>
       banner(
@@ -107,7 +107,7 @@ export class TagChoice {
             note(method, delay > 0 && ` The readings did best ${counted(delay, "row")} before the sample.`),
             h("div.tall", table("Ranking", columns, tags)),
           ]
-        : note(`Nothing can be ranked: there are ${counted(labels, "usable label")}, or no tag is sound.`),
+        : note(reason),
       useful.length > 0 &&
         h(
           "div.actions",

@@ -4,7 +4,7 @@ import threading
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -184,7 +184,7 @@ def _encoded(pieces: Sequence[Piece], sealed: bool) -> bytes:
 
 
 def _decoded(segments: Iterable[bytes]) -> list[Piece]:
-    return [piece for data in segments for piece in (_sealed_pieces if codec.is_sealed(data) else _pieces)(data)]
+    return list(chain.from_iterable(_sealed_pieces(x) if codec.is_sealed(x) else _pieces(x) for x in segments))
 
 
 def _pieces(data: bytes) -> list[Piece]:
