@@ -86,12 +86,6 @@ def test_progress_is_throttled_and_warnings_reach_the_result():
     assert {"bad_value", "no_result_times"} <= {warning["code"] for warning in result["scores"]["warnings"]}
 
 
-def test_a_history_keeps_the_names_of_grades():
-    data = "\n".join(["a,grade,target", *(f"{row},{('Light', 'Heavy')[row % 2]},{row}" for row in range(4))])
-    post, _ = tried("feed", data, input={"categories": ["grade"]})
-    assert [row[1] for row in orjson.loads(orjson.dumps(post["body"]))["data"]] == ["Light", "Heavy"] * 2
-
-
 def test_late_results_make_the_last_result_a_worse_guess():
     data = "\n".join(["timestamp,a", *(f"{minute(2 * row)},{row % 7}" for row in range(200))])
     lab = "\n".join(["sampled_at,result", *(f"{minute(2 * row)},{row}" for row in range(0, 200, 5))])

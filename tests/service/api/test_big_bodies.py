@@ -21,7 +21,7 @@ from trimtab_service.ingest import limits
 from trimtab_service.ingest.weight import LIGHT_BYTES, is_light
 from trimtab_service.settings import Settings
 from trimtab_service.worker import jobs
-from trimtab_service.worker.bodies import Spooled, decode
+from trimtab_service.worker.bodies import Spooled, decode, vetted
 
 REGRESSION = {"task": "regression"}
 PADDING = b"\n" * LIGHT_BYTES
@@ -99,7 +99,7 @@ def test_a_reader_that_runs_away_is_stopped_and_the_next_one_works(tmp_path, mon
     (path := tmp_path / "body").write_text(reading)
     with closing(jobs.Jobs()) as pool:
         with pytest.raises(LimitError, match=complaint):
-            decode(Spooled(path, pool, seconds), exec)
+            vetted(Spooled(path, pool, seconds), exec)
         assert decode(Spooled(path, pool, 15), len) == len(reading)
 
 

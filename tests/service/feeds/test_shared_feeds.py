@@ -12,7 +12,7 @@ from trimtab_service.core.admin.deleting import delete_feed, delete_model
 from trimtab_service.core.admin.feeds import put_feed
 from trimtab_service.core.advance import retention
 from trimtab_service.core.errors import ConflictError, NotFoundError
-from trimtab_service.core.feeds import history
+from trimtab_service.core.history import step, upcoming
 from trimtab_service.core.models.challengers import promote_challenger, put_challenger
 from trimtab_service.core.models.configure import put_model
 from trimtab_service.storage import schema
@@ -117,8 +117,8 @@ def test_a_new_model_learns_from_the_feeds_history_as_if_it_had_been_there(servi
 
 
 def test_a_long_history_is_taken_in_bounded_steps_with_its_backfills(service, monkeypatch):
-    monkeypatch.setattr(history, "_CELLS_A_STEP", 200)
-    monkeypatch.setattr(history, "_RESULTS_A_STEP", 70)
+    monkeypatch.setattr(step, "_CELLS", 200)
+    monkeypatch.setattr(upcoming, "_MOST_LINES", 70)
     feed = FeedBench(service)
     for rows in (ROWS[100:200], ROWS[:100], ROWS[200:300]):
         feed.post(rows)

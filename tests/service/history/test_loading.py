@@ -16,6 +16,7 @@ from trimtab_service.core.advance.commit import commit
 from trimtab_service.core.advance.compute import compute
 from trimtab_service.core.history import parts, step, taking
 from trimtab_service.core.log.lanes import INTERIM
+from trimtab_service.core.log.lookup import look_up
 from trimtab_service.core.models.releasing import freeze
 from trimtab_service.core.service import Service
 from trimtab_service.export.bodies import in_slices
@@ -228,3 +229,10 @@ def test_a_lab_file_for_long_past_rows_starts_no_lane_again_for_each_result(serv
     posting.post_labels(service, model.name, file(PLAIN))
     assert model.work()["counts"]["learned"] == len(PLAIN) - 1
     assert 0 < runs.count(INTERIM) < 10
+
+
+def test_a_history_keeps_the_names_of_grades(service):
+    model = Bench(service, REGRESSION | {"input": {"categories": ["grade"]}})
+    model.load(file(["a,grade,target", *(f"{row},{('Light', 'Heavy')[row % 2]},{row}" for row in range(4))]))
+    model.work()
+    assert sorted(look_up(service, model.name).feed.stats.category_names.values()) == ["Heavy", "Light"]

@@ -191,7 +191,11 @@ def _pieces(data: bytes) -> list[Piece]:
     return [Piece(**item) for item in codec.decode(data)]
 
 
-@cached(LRUCache(_CACHED_BYTES, lambda pieces: 2 * sum(piece.values.nbytes for piece in pieces)), lock=threading.Lock())
+def _size(pieces: list[Piece]) -> int:
+    return 2 * sum(piece.values.nbytes for piece in pieces)
+
+
+@cached(LRUCache(_CACHED_BYTES, _size), lock=threading.Lock())
 def _sealed_pieces(data: bytes) -> list[Piece]:
     """Each new label's baselines need the rows of the dozen before it, and a feed's models all read the same rows."""
     return _pieces(data)
