@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from subprocess import DEVNULL
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -41,12 +42,19 @@ def _files(days: int) -> Iterator[tuple[Path, Path]]:
         yield export, lab
 
 
-def _run(*command: object, **variables: str) -> tuple[float, str]:
-    """CPU seconds, and what it printed."""
-    before = sum(os.times()[2:4])
-    done = subprocess.run(list(map(str, command)), env=os.environ | variables, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return sum(os.times()[2:4]) - before, done.stdout
+class _Ran(NamedTuple):
+    cpu_seconds: float
+    peak_mb: float
+    printed: str
+
+
+def _run(*command: object, **variables: str) -> _Ran:
+    with TemporaryFile("w+") as output:
+        child = subprocess.Popen(list(map(str, command)), env=os.environ | variables, stdout=output, stderr=DEVNULL)
+        _, child.returncode, used = os.wait4(child.pid, 0)
+        assert child.returncode == 0, command
+        output.seek(0)
+        return _Ran(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, output.read())
 
 
 @contextmanager
@@ -71,9 +79,8 @@ def _peaks(pids: Callable[[], list[int]]) -> Iterator[list[float]]:
 
 
 def _backtest(command: str, *arguments: object) -> tuple[float, float, Any]:
-    with _peaks(lambda: family(os.getpid())[1:]) as peaks:
-        seconds, text = _run(command, "backtest", *arguments, *_REGRESSION, "--json")
-    return seconds, peaks[0], json.loads(text)
+    seconds, megabytes, printed = _run(command, "backtest", *arguments, *_REGRESSION, "--json")
+    return seconds, megabytes, json.loads(printed)
 
 
 def backtests(options: Options) -> None:

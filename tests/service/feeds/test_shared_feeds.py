@@ -92,7 +92,10 @@ def test_a_target_column_labels_its_model_as_it_would_alone(service):
     later = [feed.add(config) for config in configs]
     answers = feed.post(ROWS[150:160])["models"]
     for first, second in zip(shared, later, strict=True):
-        assert values(answers[second.name]["predictions"]) == values(answers[first.name]["predictions"]) != [None] * 10
+        # The later one has met each label at the next row, as a backtest does, and not fifty at a time.
+        wanted = pytest.approx(values(answers[first.name]["predictions"]), abs=0.1)
+        assert values(answers[second.name]["predictions"]) == wanted != [None] * 10
+        assert second.status()["counts"]["labels"] == first.status()["counts"]["labels"] == 150
 
 
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda config: config["target"])
@@ -111,9 +114,11 @@ def test_a_new_model_learns_from_the_feeds_history_as_if_it_had_been_there(servi
     meanwhile = feed.post(ROWS[300:310])
     assert (meanwhile["models"][name]["predictions"], "catching_up" in codes(meanwhile)) == ([], True)
     assert later.work()["progress"] is None
-    assert (later.predictions(), later.status()["metrics"]) == (first.predictions(), first.work()["metrics"])
-    answers = feed.post(ROWS[310:320])["models"]
-    assert answers[name] == answers[first.name]
+    assert later.status()["metrics"] == first.work()["metrics"]
+    feed.post(ROWS[310:320])
+    # It has published fewer versions on the way.
+    ours, theirs = ([each | {"version": 0} for each in model.predictions()] for model in (later, first))
+    assert ours == theirs
 
 
 def test_a_long_history_is_taken_in_bounded_steps_with_its_backfills(service, monkeypatch):
