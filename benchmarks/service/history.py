@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import threading
 import time
@@ -49,12 +50,17 @@ class _Ran(NamedTuple):
 
 
 def _run(*command: object, **variables: str) -> _Ran:
+    before, peak = sum(os.times()[2:4]), 0.0
     with TemporaryFile("w+") as output:
         child = subprocess.Popen(list(map(str, command)), env=os.environ | variables, stdout=output, stderr=DEVNULL)
-        _, child.returncode, used = os.wait4(child.pid, 0)
+        while child.poll() is None:
+            # The kernel's own high-water mark. That of `getrusage` would start from this process's.
+            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
+            peak = int(found[1]) / 1024 if found else peak
+            time.sleep(0.2)
         assert child.returncode == 0, command
         output.seek(0)
-        return _Ran(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, output.read())
+        return _Ran(sum(os.times()[2:4]) - before, peak, output.read())
 
 
 @contextmanager

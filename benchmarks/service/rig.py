@@ -24,8 +24,8 @@ from tests.support.servers import Postgres, Redis, children, eventually, free_po
 TAGS = [f"TI{100 + number}" for number in range(20)]
 _START = np.datetime64("2017-07-14T00:00")
 _LIBC = ctypes.CDLL(None)
-# An idle service takes under a hundredth of a core.
-_QUIET_SECONDS, _QUIET_SHARE = 1.5, 0.02
+# An idle service takes under a hundredth of a core, and a worker that polls Redis three.
+_QUIET_SECONDS, _QUIET_SHARE, _QUIET_SHARE_SCALED = 1.5, 0.02, 0.06
 
 
 def minutes(numbers: np.ndarray) -> list[str]:
@@ -114,7 +114,10 @@ class Rig:
         while True:
             before = self.cpu_seconds()[1]
             time.sleep(_QUIET_SECONDS)
-            if self.cpu_seconds()[1] - before < _QUIET_SHARE * _QUIET_SECONDS:
+            if (
+                self.cpu_seconds()[1] - before
+                < (_QUIET_SHARE_SCALED if self.helpers else _QUIET_SHARE) * _QUIET_SECONDS
+            ):
                 return
 
     def megabytes(self, *, heap_only: bool = False) -> list[float]:
@@ -136,11 +139,15 @@ def family(pid: int) -> list[int]:
 
 def cpu_seconds(pid: int) -> float:
     """Including the children that have ended."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    # /proc counts in hundredths of a second, which is too coarse for a few requests.
-    clock = ctypes.c_int()
-    assert _LIBC.clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
-    return time.clock_gettime(clock.value) + sum(map(int, fields[13:15])) / os.sysconf("SC_CLK_TCK")
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        # /proc counts in hundredths of a second, which is too coarse for a few requests.
+        clock = ctypes.c_int()
+        if _LIBC.clock_getcpuclockid(pid, ctypes.byref(clock)):
+            raise ProcessLookupError(pid)
+        return time.clock_gettime(clock.value) + sum(map(int, fields[13:15])) / os.sysconf("SC_CLK_TCK")
+    except (FileNotFoundError, ProcessLookupError):
+        return 0.0  # It has just ended, and counts with its parent.
 
 
 def megabytes(pid: int, heap_only: bool) -> float:
