@@ -26,6 +26,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # In this order they make one session with a running service.
 WITH_SERVICE = [
     "quick-start.md",
+    "history.md",
     "why.md",
     "forecast.md",
     "what-if.md",
@@ -33,7 +34,7 @@ WITH_SERVICE = [
     "change-control.md",
     "apply.md",
     "api.md",
-    "operations.md",
+    "backup.md",
     "security.md",
 ]
 

@@ -66,7 +66,7 @@ def test_promtool_passes_the_metrics(demo, query):
 def test_the_manual_lists_every_metric_and_the_rules_use_no_other(demo):
     served = set(re.findall(r"(?m)^# TYPE (\w+)", demo.http.get("/metrics").text))
     served = {name for name in served if not name.startswith("trimtab_process_")}
-    manual = (DEPLOY.parent / "docs/monitoring.md").read_text()
+    manual = (DEPLOY.parent / "docs/metrics.md").read_text()
     assert set(re.findall(r"(?m)^\| `(trimtab_\w+)`", manual)) == served
     assert set(re.findall(r"trimtab_(?!connector)\w+", (DEPLOY / "prometheus/alerts.yml").read_text())) <= served
 
