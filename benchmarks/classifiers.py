@@ -17,7 +17,6 @@ from benchmarks.common import as_table, cpu_seconds, data_set, model_seconds, pr
 from trimtab import Backtest, backtest
 from trimtab.algorithms.classifier_bank import ClassifierBank
 from trimtab.base.arrays import Floats
-from trimtab.engine.history import with_context
 
 BATCH = 50
 STREAMS = ("elec2", "power_italy", "gas_sensor_drift")
@@ -32,11 +31,17 @@ def percent(result: Backtest, baseline: str | None = None) -> str:
     return f"{100 * (1 - (result.errors(baseline).mean() if baseline else result.loss)):.1f}"
 
 
+def with_trends(x: Floats) -> Floats:
+    """The readings, and how far each is from its moving means over about 2, 8 and 32 rows."""
+    change = x - x[0]
+    return np.hstack([x, *(change - lfilter([gain], [1, gain - 1], change, axis=0) for gain in (1 / 2, 1 / 8, 1 / 32))])
+
+
 def accuracy() -> None:
     lines = []
     for name in STREAMS:
         x, y = data_set(f"classification/{name}")
-        inputs = {"readings": x, "trends": np.hstack([x, with_context(None, x, regression=False)[0]])}
+        inputs = {"readings": x, "trends": with_trends(x)}
         found, ours = river_classifiers.search(inputs, y, BATCH), run(x, y)
         plain = max(found[river_classifiers.Setting(kind)] for kind in river_classifiers.ENSEMBLES)
         best = max(found, key=found.__getitem__)

@@ -140,10 +140,12 @@ class Client:
         )
 
     def load_history(
-        self, model: str, readings: Rows, lab: Rows = b"", *, label_delay: int = 0, label_batch: int = 1
+        self, model: str, readings: Rows, lab: Rows | None = None, *, label_delay: int = 0, label_batch: int = 1
     ) -> dict[str, Any]:
         """Store an export and a lab file. The service then works through them, and `status` shows the `progress`."""
-        results = _body(lab)
+        results = b"" if lab is None else _body(lab)
+        if lab is not None and not results:
+            raise ValueError("The lab file is empty. Leave `lab` out if there is none.")
         query: dict[str, Any] = {"lab_bytes": len(results), "label_delay": label_delay, "label_batch": label_batch}
         return dict(self._call("POST", f"{_model(model)}/history", _body(readings) + results, **query))
 

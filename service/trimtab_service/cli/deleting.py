@@ -17,7 +17,7 @@ def delete(model: Model, reason: Reason, url: Url = DEFAULT_URL) -> None:
 
     with Client(url, patience=0) as client:
         client.delete_model(model, reason, getpass.getuser())
-    typer.echo(f"Deleted {model}. For 30 days, `trimtab undelete {model}` restores it.")
+    typer.echo(f"Deleted {model}. For 30 days, `trimtab undelete {model} --reason TEXT` restores it.")
 
 
 def deleted(url: Url = DEFAULT_URL) -> None:

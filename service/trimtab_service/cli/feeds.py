@@ -82,7 +82,7 @@ def delete(feed: Feed, reason: Reason = "", url: Url = DEFAULT_URL) -> None:
 
     with Client(url, patience=0) as client:
         client.delete_feed(feed, reason, getpass.getuser())
-    typer.echo(f"Deleted {feed}. For 30 days, `trimtab feeds undelete {feed}` restores it.")
+    typer.echo(f"Deleted {feed}. For 30 days, `trimtab feeds undelete {feed} --reason TEXT` restores it.")
 
 
 @app.command()

@@ -40,6 +40,7 @@ class Job:
         self._unsent: Work | None = work
         self._seconds, self._began = seconds, (time.monotonic(), self._cpu_seconds())
         self.has_read = self.finished = False
+        self.peak_memory = 0
 
     def receive(self) -> bytes | None:
         """Empty after a second of silence, so that a client that has left is noticed. None at the end."""
@@ -77,6 +78,7 @@ class Job:
 
     def _check(self) -> None:
         own, others = self.memory, sum(job.memory for job in self._earlier)
+        self.peak_memory = max(self.peak_memory, own)
         if own + others > _LEAST_MEMORY and _service_memory() > _SERVICE_MEMORY:
             if own > _LEAST_MEMORY:
                 raise _too_large()
@@ -96,7 +98,10 @@ class Job:
 
 
 class Jobs:
-    """A process takes seconds to start, so one is kept for the next job, unless it has grown large."""
+    """A process takes seconds to start, so one is kept for the next job, unless it has been large.
+
+    The next job is then likely to be large too, and what this one has left behind would count against it.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -117,7 +122,8 @@ class Jobs:
         finally:
             with self._lock:
                 self._running.remove(job)
-                if kept := job.finished and self._spare is None and job.memory < _SPARE_MEMORY:
+                is_small = max(job.peak_memory, job.memory) < _SPARE_MEMORY
+                if kept := job.finished and self._spare is None and is_small:
                     self._spare, self._spare_since = child, time.monotonic()
             if not kept:
                 child.end()

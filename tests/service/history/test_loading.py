@@ -189,14 +189,20 @@ def test_a_frozen_model_answers_a_history_with_the_version_that_it_serves(servic
     assert values(model.predictions()[100:]) == twin.ask(ROWS[100:COUNT])
 
 
-def test_a_model_in_use_goes_on_answering_while_older_rows_are_filled_in(service):
-    model = Bench(service, REGRESSION)
-    model.teach(ROWS[300:350], LABELS[300:350])
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_model_in_use_goes_on_answering_while_older_rows_are_filled_in(service, shared):
+    source = FeedBench(service) if shared else Bench(service, REGRESSION)
+    model = source.add(REGRESSION) if shared else source
+    model.load(export([*TAGS, "target"], rows=range(300, 350)))
+    model.work()
     model.load(export(TAGS, rows=range(300)), file(PLAIN[:30]))
     taking.take_waiting(service)
-    assert model.post(ROWS[350:351])["predictions"][0]["value"] == pytest.approx(LABELS[350], abs=1)
+    source.post(ROWS[350:351])
+    newest = max(model.predictions(), key=lambda each: each["timestamp"])
+    assert newest["value"] == pytest.approx(LABELS[350], abs=1)
     counts = model.work()["counts"]
     assert (counts["rows"], counts["labels"]) == (351, 50 + 29)
+    assert [label["outcome"] for label in model.labels()] == ["learned"] * (50 + 29)
 
 
 @pytest.mark.parametrize(

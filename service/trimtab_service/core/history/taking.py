@@ -20,7 +20,7 @@ from trimtab_service.core.feeds.locking import LockedFeed, feeding
 from trimtab_service.core.feeds.setup import FeedSetup
 from trimtab_service.core.history.queueing import from_row
 from trimtab_service.core.labels.accept import file_labels
-from trimtab_service.core.log.locking import LockedModel
+from trimtab_service.core.log.locking import LockedModel, save
 from trimtab_service.core.log.writer import NUDGE
 from trimtab_service.core.service import Service
 from trimtab_service.storage import feeds, models, uploads
@@ -150,6 +150,8 @@ def _take_results(
         keep_results(locked, [result for _, _, result in kept], [rows for _, rows, _ in kept])
     for each in live if results else ():
         with locked.apart(each):
+            # Results are matched to stored rows, and theirs may have come in this very part.
+            save([each])
             if locked.feed.name is None:
                 file_labels(each, results, Warnings())
             else:
