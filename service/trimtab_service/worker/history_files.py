@@ -33,8 +33,9 @@ def read_history(
     files, config = Files.of(body, reading.export_bytes), reading.model
     if not files.export:
         raise InputError("The export is empty.")
-    upload = read_batch(files.export, reading.feed, warnings, reading.known_tags, memory)
-    own = files.own_results(config, warnings, memory) if files.lab and reading.from_lab else []
+    with files.blaming_a_swap(config):
+        upload = read_batch(files.export, reading.feed, warnings, reading.known_tags, memory)
+        own = files.own_results(config, warnings, memory) if files.lab and reading.from_lab else []
     if config.feed is None:
         return upload, own
     taken = by_analysis(own)

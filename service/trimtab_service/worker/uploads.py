@@ -34,18 +34,23 @@ class Files:
         return cls(export=body[:export_bytes], lab=body[export_bytes:])
 
     def contents(self, config: ModelConfig, warnings: Warnings) -> Contents:
-        if swapped := seem_swapped(self.export, self.lab, config):
+        if seem_swapped(self.export, self.lab, config):
             warnings.add("files_swapped", SWAPPED)
-        try:
+        with self.blaming_a_swap(config):
             memory = LayoutMemory()
             upload, table = self._every_column(config, warnings, memory)
             lab = self.every_result(config, warnings, memory)
-        except InputError as error:
-            if swapped:
-                raise InputError(f"{SWAPPED} As they were given, they cannot be read. {error}") from None
-            raise
         texts = [*upload.text_columns, *(name for name in _suspects(upload, table) if self._classes_in(name, config))]
         return Contents(table=table, text_columns=texts, lab=lab)
+
+    @contextmanager
+    def blaming_a_swap(self, config: ModelConfig) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if seem_swapped(self.export, self.lab, config):
+                raise InputError(f"{SWAPPED} As they were given, they cannot be read. {error}") from None
+            raise
 
     def recording(self, config: ModelConfig, warnings: Warnings, from_lab: bool) -> Recording:
         memory = LayoutMemory()

@@ -211,8 +211,9 @@ def test_a_model_in_use_goes_on_answering_while_older_rows_are_filled_in(service
         (b"", file(PLAIN), "export is empty"),
         (export([*"abc"]), file(PLAIN), "readings have no times"),
         (TIMED, b"sampled_at,result\n2025-03-04,1\n", "time of day"),
+        (file(REPORTED), TIMED, "swapped"),
     ],
-    ids=["empty", "no times", "dates only"],
+    ids=["empty", "no times", "dates only", "swapped"],
 )
 def test_files_that_cannot_be_loaded_are_refused_whole(service, readings, lab, cause):
     model = Bench(service, REGRESSION | {"input": {"timezone": "UTC"}})
