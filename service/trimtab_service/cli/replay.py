@@ -56,12 +56,12 @@ def replay(
         try:
             if sum(path.stat().st_size for path in (file, lab) if path) > MAX_BODY_BYTES:
                 raise ServiceError("The files are too large for one request.", _TOO_LARGE)
-            send(file.read_bytes(), lab.read_bytes() if lab else b"")
+            send(file.read_bytes(), lab.read_bytes() if lab else None)
         except ServiceError as error:
             if error.status != _TOO_LARGE:
                 raise
-            for bodies in in_slices(readings, results, found.reading, zoned=memory.zoned is not False):
-                send(*bodies)
+            for export, lab_lines in in_slices(readings, results, found.reading, zoned=memory.zoned is not False):
+                send(export, lab_lines or None)
         options.messages.print("The service has the files. It goes on by itself if you stop this command.")
         status = _follow(client, model, file.name)
     counts = status["counts"]

@@ -64,7 +64,7 @@ def test_a_file_is_checked_applied_once_changed_and_written_back(server, tmp_pat
 
     assert unit.apply("--reason", "MOC 1").splitlines()[:-1] == checked.replace("Create ", "Created ").splitlines()[:-1]
     _, c5 = unit.teach()
-    assert (c5["config"]["params"]["gains"], c5["config"]["approval"]) == ({"TI104": [0, None]}, True)
+    assert (c5["config"]["params"]["gains"], c5["config"]["approval"]) == ({"TI104": [0, None]}, "gains")
     audit = unit.audit()
     assert [entry["reason"] for entry in audit] == ["MOC 1"] * 2
     assert "The service matches the file" in unit.apply("--reason", "Again")
