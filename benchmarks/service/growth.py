@@ -63,14 +63,14 @@ def models() -> None:
 
 def _cost(rig: Rig, feeds: dict[str, Feed], label_every: int) -> np.ndarray:
     def settle() -> None:
-        while any(model["pending"] for model in rig.server.http.get("/v1/models").json()["models"]):
-            time.sleep(5)
+        # Unasked, the worker leaves single rows for a quarter of an hour. So this is their cost at its worst.
+        for name in feeds:
+            rig.wire.status(name, 600)
 
     settle()
     before = rig.cpu_seconds()
     for name, feed in feeds.items():
         rig.wire.send("POST", f"{name}/batches", feed.batch(1, label_every))
-    rig.wire.status(name, 600)
     settle()
     return 1000 * (rig.cpu_seconds() - before) / len(feeds)
 
