@@ -214,3 +214,10 @@ class Predictions:
         if self.classes:
             return [self.classes[int(value)] if value == value else None for value in values]
         return [value if value == value else None for value in values]
+
+
+def in_time_order(table: Table) -> Table:
+    """Rows of the same time keep their order. Usually all are in order, and then nothing is copied."""
+    if table.times is None or (table.times[1:] >= table.times[:-1]).all():
+        return table
+    return table.take(table.times.argsort(kind="stable"))

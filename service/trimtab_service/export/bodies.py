@@ -13,6 +13,7 @@ import orjson
 from trimtab.base.arrays import Ints
 from trimtab.base.config import SECOND, ModelConfig
 from trimtab.base.readings import Events, Label, LabResult, Readings, Table, class_key
+from trimtab.base.rows import in_time_order
 from trimtab.feed.allowance import PART_CELLS, PART_ROWS
 from trimtab_service.times import iso_time, iso_times
 
@@ -80,7 +81,7 @@ def recording_of(readings: Readings, config: ModelConfig) -> "_TableFeed | _Even
 
 class _TableFeed:
     def __init__(self, table: Table, config: ModelConfig) -> None:
-        self._table = table if table.times is None else table.take(table.times.argsort(kind="stable"))
+        self._table = in_time_order(table)
         self._target = config.target
         self.places: Ints = np.arange(len(table)) if self._table.times is None else self._table.times
 

@@ -10,8 +10,10 @@ import numpy as np
 
 from trimtab.base.arrays import Ints
 from trimtab.base.readings import Events, Label, LabResult, Readings, Table
+from trimtab.base.rows import in_time_order
 from trimtab.feed.clocks import times_of
 from trimtab.feed.target_column import labelled_places
+from trimtab_service.storage.sql import FAR
 from trimtab_service.storage.uploads import Part
 
 # A part holds SQLite's only writer for a few hundredths of a second.
@@ -53,7 +55,7 @@ def parts_of(readings: Readings, labelled: Mapping[str, Readings], lab: Timed, m
         cuts = [np.sort(times_of(replace(readings, times=tuple(own[::_STRIDE] for own in readings.times))))[step::step]]
     cuts += [np.unique(labelled_places(each))[_LABELS::_LABELS] for each in (readings, *labelled.values())]
     bounds = np.unique(np.concatenate([*cuts, sent[_LABELS::_LABELS]])).tolist()
-    for low, high in pairwise([-(2**62), *bounds, 2**62]):
+    for low, high in pairwise([-FAR, *bounds, FAR]):
         start, stop = (int(sent.searchsorted(bound)) for bound in (low, high))
         own = {name: between(each, low, high) for name, each in labelled.items()}
         for first in range(start, max(stop, start + 1), _LABELS):
@@ -73,7 +75,7 @@ def _places(table: Table) -> Ints:
 def in_order(readings: Readings) -> Readings:
     """By time. Readings of the same time keep their order, since the last of them counts."""
     if isinstance(readings, Table):
-        return readings if readings.times is None else readings.take(_order(readings.times))
+        return in_time_order(readings)
     return _chosen(readings, [_order(times) for times in readings.times], sorted(readings.targets, key=itemgetter(0)))
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -36,9 +37,8 @@ from trimtab_service.storage import feeds, models, uploads
 from trimtab_service.storage.database import StorageError
 from trimtab_service.storage.records import Batch
 from trimtab_service.storage.rows import readings as stored_rows
+from trimtab_service.storage.sql import FAR
 from trimtab_service.storage.stats import QueuedUpload
-
-_FIRST = -(2**62)
 
 
 @documented
@@ -77,14 +77,14 @@ def queue_history(service: Service, setup: FeedSetup, new: NewBatch, history: Hi
     with service.db.read() as connection:
         earlier = feeds.batch(connection, setup.feed.id, batch_id)
     if earlier is not None:
-        new = replace(new, readings=between(new.readings, _FIRST, _FIRST), labelled={})
+        new = replace(new, readings=between(new.readings, -FAR, -FAR), labelled={})
     rehearsal = _rehearse(service, setup, new, is_history=True)
     count, results = len(rehearsal.places), history.results
     if history.config.task == "classification" and not setup.shared:
         check_classes(results)
     if earlier is not None:
         results = [from_row(result, earlier.first_row) for result in results]
-    lab = Timed(results, [None] * len(results), [_FIRST] * len(results))
+    lab = Timed(results, [None] * len(results), [-FAR] * len(results))
     if count:
         lab = _timed(setup, rehearsal, results, history.config)
     _store(service, setup, replace(new, batch_id=batch_id), digest, rehearsal, lab, history, is_new=earlier is None)
@@ -143,16 +143,12 @@ def _timed(setup: FeedSetup, rehearsal: _Rehearsal, results: Sequence[LabResult]
     tags = tuple(dict.fromkeys([*setup.feed.stats.tags, *rehearsal.readings.tags]))
     closing = closing_places(rehearsal.readings, setup.decoding.input, setup.owner, tags, places, setup.wait_for)
     samples = [(line.analysis, line.sample_point, label_key(line)) for line in lines]
-    known = sorted(zip(rows_before(lines, samples, timeline, closing, config), results, strict=True), key=_first)
+    known = sorted(zip(rows_before(lines, samples, timeline, closing, config), results, strict=True), key=itemgetter(0))
     return Timed(
         results=[result for _, result in known],
         known_after=[places.item(after - 1) if after else None for after, _ in known],
-        sent_through=[min(closing.item(after - 1), -_FIRST - 1) if after else _FIRST for after, _ in known],
+        sent_through=[min(closing.item(after - 1), FAR - 1) if after else -FAR for after, _ in known],
     )
-
-
-def _first(pair: tuple[int, LabResult]) -> int:
-    return pair[0]
 
 
 def _store(

@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 from trimtab.base import snapshot
 from trimtab.base.config import ReadingConfig
 from trimtab.base.readings import LabResult, Table
+from trimtab.base.rows import in_time_order
 from trimtab.feed.grid import Grid
 from trimtab_service.core.feeds.config import FeedConfig, parse_feed_config
 from trimtab_service.core.feeds.latest import with_readings
@@ -125,9 +126,7 @@ def feed_history(service: Service, name: str, most_rows: int) -> History:
         for each in lab
         if (each.row or 0) >= first or each.row is None
     ]
-    if table.times is not None and (table.times[1:] < table.times[:-1]).any():
-        table = table.take(table.times.argsort(kind="stable"))
-    return History(table, lab, parse_feed_config(feed.config).input)
+    return History(in_time_order(table), lab, parse_feed_config(feed.config).input)
 
 
 def _describe(connection: Connection, feed: Feed, now: int) -> FeedStatus:
